@@ -1,0 +1,65 @@
+export const CAUSE_IDS = [
+  'lambda',
+  'local-function',
+  'local-class',
+  'library-local',
+  'stale-definition',
+  'live-resource',
+  'recursion',
+  'missing-global',
+  'missing-module',
+  'device',
+  'weights-only',
+  'wrong-loader',
+  'text-mode',
+  'not-a-checkpoint',
+  'truncated',
+  'python2',
+  'protocol',
+  'version-skew',
+  'special-token',
+  'key-mismatch',
+] as const;
+
+export type CauseId = (typeof CAUSE_IDS)[number];
+
+/** The text of one cell or file before and after a fix. */
+export interface SourceChange {
+  /** `cell:<position among the notebook's cells>` or `file:<path on the kernel's disk>`. */
+  target: string;
+  /** For a person: "cell 3", "helpers.py". */
+  label: string;
+  /** Null for a file that the fix creates. */
+  before: string | null;
+  after: string;
+}
+
+export interface Fix {
+  /** The same for the same fix on every run. */
+  id: string;
+  title: string;
+  /** `safe` keeps behaviour. `choice` loses something, trusts something or needs a decision. */
+  grade: 'safe' | 'choice';
+  /** What the user keeps, loses or waits for by taking it. Shown beside the button. */
+  consequence: string;
+  changes: SourceChange[];
+}
+
+/** One object at fault. */
+export interface Finding {
+  /** From the saved value down: `['model', '.encoders', "['past']", '[0]']`. Joined, it is Python. */
+  path: string[];
+  /** Where it was written, when that is known. */
+  origin?: { label: string; line: number };
+}
+
+export interface Diagnosis {
+  cause: CauseId;
+  /** The name, type, device, token or prefix at fault, as fully qualified as the evidence allows. */
+  subject?: string;
+  title: string;
+  explanation: string;
+  findings: Finding[];
+  /** Best first. A fix that clears several diagnoses at once is listed under each, with one id. */
+  fixes: Fix[];
+}

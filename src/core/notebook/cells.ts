@@ -1,0 +1,20 @@
+export interface NotebookCell {
+  /** Position among all of the notebook's cells, from 0. */
+  index: number;
+  /** Absent before nbformat 4.5. */
+  id?: string;
+  kind: 'code' | 'markdown' | 'raw';
+  source: string;
+}
+
+/** One entry of a code cell's `outputs`, as nbformat stores it. */
+export type CellOutput = { output_type: string } & Record<string, unknown>;
+
+export interface CellEdit {
+  index: number;
+  before: string;
+  after: string;
+  /** Replaces the cell's outputs, where given. */
+  outputs?: CellOutput[];
+  executionCount?: number | null;
+}

@@ -1,0 +1,56 @@
+import type { Diagnosis } from '../core/causes/diagnosis';
+
+export interface JupyterServer {
+  /** With its base path and a final slash. */
+  baseUrl: string;
+  token: string;
+}
+
+export type KernelState = 'connecting' | 'idle' | 'busy' | 'restarting' | 'dead' | 'disconnected';
+
+/** An error that stands in a kernel, or an object that was checked before any error. */
+export interface Problem {
+  id: string;
+  /** For a person: "cell 7". */
+  place: string;
+  /** Null for a check before any error. The traceback is plain text. */
+  error: { name: string; message: string; traceback: string } | null;
+  /** Empty when the error is no save or load failure. */
+  diagnoses: Diagnosis[];
+}
+
+export interface MendStep {
+  id: 'patch' | 'mend' | 'resume' | 'prove';
+  label: string;
+  state: 'running' | 'done' | 'failed';
+}
+
+/** A file that the resumed statement wrote, and that decoded whole. */
+export interface Proof {
+  /** Absolute, on the kernel's disk. */
+  path: string;
+  /** For a person: "torch zip, 1.2 GB, 291 tensors". */
+  summary: string;
+}
+
+export interface MendResult {
+  /** `failed`: the fix did not hold, and was undone. */
+  outcome: 'fixed' | 'failed';
+  /** One sentence on what happened. */
+  message: string;
+  proofs: Proof[];
+  /** Files that the fix added, relative to the kernel's working folder. */
+  created: string[];
+  /** What the user should know or do next. */
+  notes: string[];
+  /** Set where the rest of the cell then met another error. */
+  next?: Problem;
+}
+
+export interface MendOptions {
+  /** The user's own version of a change's `after`, by its `target`. */
+  edited?: Record<string, string>;
+  onStep?(step: MendStep): void;
+  /** Plain text that the resumed code prints. */
+  onOutput?(text: string): void;
+}
