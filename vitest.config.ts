@@ -1,6 +1,8 @@
 import { defineConfig } from 'vitest/config';
+import { nodeWorkerPlugin } from './test/support/node-worker-plugin';
 
 export default defineConfig({
+  plugins: [nodeWorkerPlugin()],
   test: {
     testTimeout: 120_000,
     hookTimeout: 600_000,

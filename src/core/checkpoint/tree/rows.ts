@@ -1,0 +1,49 @@
+export type ValueKind =
+  'none' | 'bool' | 'number' | 'text' | 'bytes' | 'list' | 'dict' | 'object' | 'global' | 'tensor';
+
+export interface TensorFacts {
+  shape: number[];
+  /** As torch or numpy names it: "float32". */
+  dtype: string;
+  /** As saved: "cpu", "cuda:0". */
+  device: string;
+  elements: number;
+  bytes: number;
+}
+
+/** One visible line of a checkpoint's tree. All text comes from the file: show it as text. */
+export interface TreeRow {
+  /** Opaque, and the same for the same place while the file is open. */
+  id: string;
+  /** 0 at the top. */
+  depth: number;
+  /** The key, index or attribute under which the parent holds the value. */
+  label: string;
+  kind: ValueKind;
+  /** Python's name for the type: "dict", "Tensor", "__main__.Config". */
+  type: string;
+  /** One short line: "0.001", "12 items", "float32 [768, 3072] cuda:0". */
+  preview: string;
+  /** 0 where there is nothing to expand. */
+  childCount: number;
+  expanded: boolean;
+}
+
+export interface RowWindow {
+  /** How many rows are visible in all. */
+  total: number;
+  start: number;
+  rows: TreeRow[];
+}
+
+export interface RowDetails {
+  /** Python that reaches the value: `checkpoint['model'].encoder`. */
+  path: string;
+  kind: ValueKind;
+  type: string;
+  /** The value in full, up to a limit. */
+  text: string;
+  /** Whether `text` met that limit. */
+  clipped: boolean;
+  tensor: TensorFacts | null;
+}
