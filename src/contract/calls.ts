@@ -1,0 +1,64 @@
+import type { RowDetails, RowWindow } from '../core/checkpoint/tree/rows';
+import type { DiskEntry } from '../core/disk';
+import { problemRecord, workbenchState, type WorkbenchState } from './state';
+import { z } from './zod';
+
+export const SOCKET_PATH = '/socket';
+export const MOST_ROWS_AT_ONCE = 500;
+
+export interface FolderListing {
+  path: string;
+  /** Null at the top of the disk. */
+  parent: string | null;
+  separator: string;
+  entries: DiskEntry[];
+}
+
+/** Declares a call by its arguments, which are checked on arrival, and the type of its answer. */
+function takes<Args extends z.ZodRawShape>(args: Args) {
+  return {
+    gives: <Result = void>() => ({ args: z.object(args) }) as { args: z.ZodObject<Args>; result?: Result },
+  };
+}
+
+const id = z.string().min(1);
+const path = z
+  .string()
+  .min(1)
+  .refine((text) => !text.includes('\0'));
+const count = z.number().int().min(0);
+
+/** What the page may ask of the engine. */
+export const CALLS = {
+  state: takes({}).gives<WorkbenchState>(),
+
+  listFolder: takes({ path: path.optional() }).gives<FolderListing>(),
+  openCheckpoints: takes({ paths: z.array(path) }).gives(),
+  reloadCheckpoint: takes({ checkpointId: id }).gives(),
+  closeCheckpoint: takes({ checkpointId: id }).gives(),
+  clearRecent: takes({}).gives(),
+  rows: takes({ checkpointId: id, start: count, count: count.max(MOST_ROWS_AT_ONCE) }).gives<RowWindow>(),
+  setExpanded: takes({ checkpointId: id, rowId: z.string(), expanded: z.boolean() }).gives<number>(),
+  details: takes({ checkpointId: id, rowId: z.string() }).gives<RowDetails>(),
+};
+
+/** What the engine tells the page. */
+export const EVENTS = {
+  stateChanged: takes(workbenchState.partial().shape).gives(),
+  /** One record of `problems` changed; spares the page the whole history for each line of output. */
+  problemChanged: takes({ record: problemRecord }).gives(),
+  /** A watched notebook has just failed. */
+  problemArrived: takes({ problemId: id }).gives(),
+  showCheckpoint: takes({ path }).gives(),
+};
+
+type Declarations = Record<string, { args: z.ZodType; result?: unknown }>;
+
+export type Handlers<Declared extends Declarations> = {
+  [Name in keyof Declared]: (
+    args: z.infer<Declared[Name]['args']>,
+  ) => Required<Declared[Name]>['result'] | Promise<Required<Declared[Name]>['result']>;
+};
+
+export type Calls = Handlers<typeof CALLS>;
+export type Events = Handlers<typeof EVENTS>;

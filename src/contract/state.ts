@@ -1,0 +1,152 @@
+import { CAUSE_IDS, type Diagnosis } from '../core/causes/diagnosis';
+import type { CheckpointSummary } from '../core/checkpoint/summary';
+import type { KernelState, MendStep, Problem } from '../kernel/problem';
+import { z } from './zod';
+
+const diagnosis: z.ZodType<Diagnosis> = z.looseObject({
+  cause: z.enum(CAUSE_IDS),
+  subject: z.string().optional(),
+  title: z.string(),
+  explanation: z.string(),
+  findings: z.array(
+    z.looseObject({
+      path: z.array(z.string()),
+      origin: z.looseObject({ label: z.string(), line: z.number() }).optional(),
+    }),
+  ),
+  fixes: z.array(
+    z.looseObject({
+      id: z.string(),
+      title: z.string(),
+      grade: z.enum(['safe', 'choice']),
+      consequence: z.string(),
+      changes: z.array(
+        z.looseObject({
+          target: z.string(),
+          label: z.string(),
+          before: z.string().nullable(),
+          after: z.string(),
+        }),
+      ),
+    }),
+  ),
+});
+
+const problem: z.ZodType<Problem> = z.looseObject({
+  id: z.string(),
+  place: z.string(),
+  error: z.looseObject({ name: z.string(), message: z.string(), traceback: z.string() }).nullable(),
+  diagnoses: z.array(diagnosis),
+});
+
+const step: z.ZodType<MendStep> = z.object({
+  id: z.enum(['patch', 'mend', 'resume', 'prove']),
+  label: z.string(),
+  state: z.enum(['running', 'done', 'failed']),
+});
+
+const kernelState: z.ZodType<KernelState> = z.enum([
+  'connecting',
+  'idle',
+  'busy',
+  'restarting',
+  'dead',
+  'disconnected',
+]);
+
+const proof = z.object({
+  path: z.string(),
+  summary: z.string(),
+  /** Whether the engine's disk has the file. A remote kernel's can't be opened in a tab. */
+  local: z.boolean(),
+});
+
+/** One run of a fix. */
+const attempt = z.object({
+  fixId: z.string(),
+  edited: z.record(z.string(), z.string()),
+  steps: z.array(step),
+  /** The end of what the resumed code printed. */
+  output: z.string(),
+  /** Empty while it runs. */
+  message: z.string(),
+  proofs: z.array(proof),
+  created: z.array(z.string()),
+  notes: z.array(z.string()),
+  /** The record of a further error that the rest of the cell met. */
+  nextId: z.string().optional(),
+  /** The record of an optional next step. */
+  followUpId: z.string().optional(),
+});
+
+export const problemRecord = z.object({
+  id: z.string(),
+  /** Null once the kernel that held the problem is out of reach: the record can then only be read. */
+  notebookId: z.string().nullable(),
+  notebookPath: z.string(),
+  /** Milliseconds since 1970. */
+  seenAt: z.number(),
+  origin: z.enum(['error', 'check', 'follow-up']),
+  /** The variable that a check was asked about. */
+  variable: z.string().optional(),
+  problem,
+  status: z.enum(['open', 'mending', 'fixed', 'failed', 'undone']),
+  attempt: attempt.optional(),
+  canUndo: z.boolean(),
+});
+
+/** A Jupyter server, without its token. */
+const server = z.object({
+  url: z.string(),
+  origin: z.enum(['found', 'added', 'example']),
+  /** Why it can't be asked now. */
+  failure: z.string().nullable(),
+  notebooks: z.array(z.object({ kernelId: z.string(), path: z.string() })),
+});
+
+const watchedNotebook = z.object({
+  id: z.string(),
+  serverUrl: z.string(),
+  kernelId: z.string(),
+  path: z.string(),
+  state: kernelState,
+});
+
+const checkpointEntry = z.object({
+  /** New each time that a file is read. */
+  id: z.string(),
+  path: z.string(),
+  /** Null while it opens, and where it can't be opened. */
+  summary: z.custom<CheckpointSummary>((value) => typeof value === 'object').nullable(),
+  failure: z.string().nullable(),
+});
+
+/** All that the engine knows and the page shows. It lives in the engine, so a reload of the page loses none. */
+export const workbenchState = z.object({
+  servers: z.array(server),
+  notebooks: z.array(watchedNotebook),
+  /** Newest first. */
+  problems: z.array(problemRecord),
+  checkpoints: z.array(checkpointEntry),
+  /** Paths of checkpoints, newest first. */
+  recent: z.array(z.string()),
+  /** The example that is starting. */
+  startingExample: z.object({ id: z.string(), progress: z.string() }).nullable(),
+});
+
+export type WorkbenchState = z.infer<typeof workbenchState>;
+export type ProblemRecord = z.infer<typeof problemRecord>;
+export type Attempt = z.infer<typeof attempt>;
+export type ProofEntry = z.infer<typeof proof>;
+export type ServerEntry = z.infer<typeof server>;
+export type WatchedNotebook = z.infer<typeof watchedNotebook>;
+export type CheckpointEntry = z.infer<typeof checkpointEntry>;
+
+export const EMPTY_STATE: WorkbenchState = {
+  servers: [],
+  notebooks: [],
+  problems: [],
+  checkpoints: [],
+  recent: [],
+  startingExample: null,
+};

@@ -1,0 +1,99 @@
+import { randomUUID } from 'node:crypto';
+import type { CheckpointEntry } from '../../contract/state';
+import { messageOf, UserError } from '../../core/errors';
+import { WorkerCheckpoint } from '../checkpoints/worker-checkpoint';
+// oxlint-disable-next-line import/default
+import startWorker from '../checkpoints/worker?nodeWorker';
+import { absolutePath } from './folders';
+import type { Hub } from './hub';
+import type { SavedList } from './saved-list';
+
+const MOST_RECENT = 12;
+
+/** The files that are open in the workbench, each in its own worker. */
+export class OpenCheckpoints {
+  private readonly readers = new Map<string, { opened?: WorkerCheckpoint; stop(): Promise<unknown> }>();
+
+  constructor(
+    private readonly hub: Hub,
+    private readonly recent: SavedList<string>,
+    private readonly onOpened?: (path: string) => void,
+  ) {}
+
+  /** Never rejects: a file that can't be opened says why in its tab. */
+  async open(typedPaths: string[]): Promise<void> {
+    const paths = [...new Set(typedPaths.map(absolutePath))];
+    await Promise.all(
+      paths.map((path) => {
+        const reading = this.read(path);
+        this.hub.tell('showCheckpoint', { path });
+        return reading;
+      }),
+    );
+  }
+
+  /** Reads the file, afresh if it is open, and leaves the page on its present tab. */
+  async read(path: string): Promise<void> {
+    const entry: CheckpointEntry = { id: randomUUID(), path, summary: null, failure: null };
+    const earlier = this.entries.find((other) => other.path === path);
+    if (earlier) void this.stop(earlier.id);
+    this.replace(earlier?.id, entry);
+
+    const worker = startWorker({});
+    this.readers.set(entry.id, { stop: () => worker.terminate() });
+    try {
+      const opened = await WorkerCheckpoint.open(path, worker);
+      if (!this.readers.has(entry.id)) return await opened.close();
+      this.readers.set(entry.id, { opened, stop: () => opened.close() });
+      this.replace(entry.id, { ...entry, summary: opened.summary });
+      this.changeRecent((paths) => [path, ...paths.filter((other) => other !== path)].slice(0, MOST_RECENT));
+      this.onOpened?.(path);
+    } catch (error) {
+      if (this.readers.has(entry.id)) this.replace(entry.id, { ...entry, failure: messageOf(error) });
+    }
+  }
+
+  async reload(id: string): Promise<void> {
+    const entry = this.entries.find((other) => other.id === id);
+    if (entry) await this.read(entry.path);
+  }
+
+  get(id: string): WorkerCheckpoint {
+    const opened = this.readers.get(id)?.opened;
+    if (!opened) throw new UserError('That checkpoint is no longer open; open it again.');
+    return opened;
+  }
+
+  /** Also cancels a file that is still opening. */
+  async close(id: string): Promise<void> {
+    this.hub.update({ checkpoints: this.entries.filter((entry) => entry.id !== id) });
+    await this.stop(id);
+  }
+
+  async closeAll(): Promise<void> {
+    await Promise.all([...this.readers.keys()].map((id) => this.stop(id)));
+    await this.recent.settled();
+  }
+
+  changeRecent(update: (paths: string[]) => string[]): void {
+    this.hub.update({ recent: update(this.hub.state.recent) });
+    this.recent.change(update);
+  }
+
+  private get entries(): CheckpointEntry[] {
+    return this.hub.state.checkpoints;
+  }
+
+  private replace(id: string | undefined, entry: CheckpointEntry): void {
+    const checkpoints = id
+      ? this.entries.map((other) => (other.id === id ? entry : other))
+      : [...this.entries, entry];
+    this.hub.update({ checkpoints });
+  }
+
+  private async stop(id: string): Promise<void> {
+    const reader = this.readers.get(id);
+    this.readers.delete(id);
+    await reader?.stop();
+  }
+}
