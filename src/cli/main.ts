@@ -8,6 +8,15 @@ const program = new Command('picklemend')
   .description("Finds why a model won't save or a checkpoint won't load, and mends it.")
   .exitOverride();
 
+program
+  .command('serve')
+  .description('Serve the workbench to a browser')
+  .argument('[path...]', 'checkpoints to open')
+  .option('--port <number>', 'the port on 127.0.0.1 (default: a free one)')
+  .option('--no-open', 'only print the address')
+  .option('--json', 'print the address as JSON')
+  .action(async (paths: string[], options) => (await import('./serve')).serve(paths, options));
+
 try {
   await program.parseAsync();
 } catch (error) {

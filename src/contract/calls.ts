@@ -17,7 +17,7 @@ export interface FolderListing {
 /** Declares a call by its arguments, which are checked on arrival, and the type of its answer. */
 function takes<Args extends z.ZodRawShape>(args: Args) {
   return {
-    gives: <Result = void>() => ({ args: z.object(args) }) as { args: z.ZodObject<Args>; result?: Result },
+    gives: <Result = void>() => ({ args: z.object(args) }) as { args: z.ZodObject<Args>; result: Result },
   };
 }
 
@@ -52,12 +52,12 @@ export const EVENTS = {
   showCheckpoint: takes({ path }).gives(),
 };
 
-type Declarations = Record<string, { args: z.ZodType; result?: unknown }>;
+type Declarations = Record<string, { args: z.ZodType; result: unknown }>;
 
 export type Handlers<Declared extends Declarations> = {
   [Name in keyof Declared]: (
     args: z.infer<Declared[Name]['args']>,
-  ) => Required<Declared[Name]>['result'] | Promise<Required<Declared[Name]>['result']>;
+  ) => Declared[Name]['result'] | Promise<Declared[Name]['result']>;
 };
 
 export type Calls = Handlers<typeof CALLS>;

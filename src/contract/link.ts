@@ -24,20 +24,17 @@ export function link<Remote extends object>(
     {},
     {
       post: (text: string) => wire.send(text),
-      on: (receive) => wire.onText(receive),
+      on: (receive) =>
+        wire.onText((text) => {
+          const message = parseMessage(text);
+          if (message) receive(message);
+          else wire.onGarbage();
+        }),
       // A fix may run for as long as the user's cell does.
       timeout: -1,
       // An error crosses as its message alone, so no stack reaches the page.
       serialize: (message: { e?: unknown }) =>
         JSON.stringify(message.e ? { ...message, e: messageOf(message.e) || 'That failed.' } : message),
-      deserialize(text: string) {
-        const message = envelope.parse(JSON.parse(text));
-        return message.t === 's' && message.e ? { ...message, e: new UserError(message.e) } : message;
-      },
-      onGeneralError() {
-        wire.onGarbage();
-        return true;
-      },
       resolver: (name) => (args) => {
         if (!Object.hasOwn(declared, name)) throw new UserError(`The workbench has no call named ${name}.`);
         const checked = declared[name]!.args.safeParse(args);
@@ -47,4 +44,13 @@ export function link<Remote extends object>(
       },
     },
   );
+}
+
+function parseMessage(text: string): object | undefined {
+  try {
+    const message = envelope.parse(JSON.parse(text));
+    return message.t === 's' && message.e ? { ...message, e: new UserError(message.e) } : message;
+  } catch {
+    return undefined;
+  }
 }
