@@ -1,5 +1,5 @@
 import { defineConfig } from 'vitest/config';
-import { nodeWorkerPlugin } from './test/support/node-worker-plugin';
+import { nodeWorkerPlugin } from './test/support/node-worker-plugin.ts';
 
 export default defineConfig({
   plugins: [nodeWorkerPlugin()],

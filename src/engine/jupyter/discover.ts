@@ -1,0 +1,90 @@
+import { readdir, readFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join, posix, win32 } from 'node:path';
+import { z } from 'zod';
+import type { JupyterServer } from '../../kernel/problem';
+
+export interface DiscoveredServer extends JupyterServer {
+  /** The folder that it serves. */
+  root: string;
+  pid: number;
+  /** It asks for a password, so an empty token won't do. */
+  hasPassword: boolean;
+}
+
+/** `jpserver-<pid>.json`, or the classic notebook server's `nbserver-<pid>.json`. */
+const serverFile = z.object({
+  url: z.url({ protocol: /^https?$/ }),
+  pid: z.int().positive(),
+  token: z.string().default(''),
+  password: z.boolean().default(false),
+  root_dir: z.string().optional(),
+  notebook_dir: z.string().optional(),
+});
+
+const ANSWER_TIMEOUT_MS = 3000;
+
+/** Where servers announce themselves, by the rules of `jupyter --runtime-dir`. */
+export function runtimeFolders(env = process.env, platform = process.platform, home = homedir()): string[] {
+  if (env.JUPYTER_RUNTIME_DIR) return [env.JUPYTER_RUNTIME_DIR];
+  const path = platform === 'win32' ? win32 : posix;
+  const under = (...data: string[]) => path.join(...data, 'runtime');
+  if (env.JUPYTER_DATA_DIR) return [under(env.JUPYTER_DATA_DIR)];
+  // The second folder is for a server started with JUPYTER_PLATFORM_DIRS, which our environment may lack.
+  switch (platform) {
+    case 'darwin':
+      return [under(home, 'Library', 'Jupyter'), under(home, 'Library', 'Application Support', 'jupyter')];
+    case 'win32':
+      return [
+        env.APPDATA ? under(env.APPDATA, 'jupyter') : under(home, '.jupyter', 'data'),
+        under(env.LOCALAPPDATA || path.join(home, 'AppData', 'Local'), 'jupyter'),
+      ];
+    default:
+      return [under(env.XDG_DATA_HOME || path.join(home, '.local', 'share'), 'jupyter')];
+  }
+}
+
+/** This user's running Jupyter servers. A killed server leaves its file behind, so each one is checked. */
+export async function discoverServers(folders = runtimeFolders()): Promise<DiscoveredServer[]> {
+  const files = (await Promise.all(folders.map(serverFilesIn))).flat();
+  const servers = (await Promise.all(files.map(runningServer))).filter((server) => server !== undefined);
+  const byUrl = new Map(servers.map((server) => [server.baseUrl, server]));
+  return [...byUrl.values()].toSorted((a, b) => a.baseUrl.localeCompare(b.baseUrl));
+}
+
+async function serverFilesIn(folder: string): Promise<string[]> {
+  const names = await readdir(folder).catch(() => []);
+  return names.filter((name) => /^(jp|nb)server-.+\.json$/.test(name)).map((name) => join(folder, name));
+}
+
+async function runningServer(file: string): Promise<DiscoveredServer | undefined> {
+  try {
+    const entry = serverFile.parse(JSON.parse(await readFile(file, 'utf8')));
+    // Throws where no process of this user has the id.
+    process.kill(entry.pid, 0);
+    const url = new URL(entry.url);
+    if (url.hostname === '0.0.0.0') url.hostname = '127.0.0.1';
+    const server = {
+      baseUrl: url.origin + url.pathname.replace(/\/?$/, '/'),
+      token: entry.token,
+      root: entry.root_dir ?? entry.notebook_dir ?? '',
+      pid: entry.pid,
+      hasPassword: entry.password,
+    };
+    return (await answers(server)) ? server : undefined;
+  } catch {
+    // Half written, gone, or left by a server that no longer runs.
+    return undefined;
+  }
+}
+
+/** Process ids and ports are both used again, so the entry is live only if its own token opens its address. */
+async function answers({ baseUrl, token, hasPassword }: DiscoveredServer): Promise<boolean> {
+  const response = await fetch(`${baseUrl}api/status`, {
+    headers: token ? { Authorization: `token ${token}` } : {},
+    redirect: 'manual',
+    signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS),
+  });
+  await response.body?.cancel();
+  return response.ok || (hasPassword && !token && response.status === 403);
+}

@@ -1,0 +1,83 @@
+import { ServerConnection } from '@jupyterlab/services';
+import { z } from 'zod';
+import { UserError } from '../core/errors';
+import { readKernelName } from '../core/notebook/read';
+import { readNotebookText } from './contents-store';
+import type { JupyterServer } from './problem';
+import { silenceServicesChatter } from './quiet-console';
+import { askServer } from './server-request';
+
+/** A notebook that has a running kernel. */
+export interface RunningNotebook {
+  /** Relative to the server's root, with forward slashes. */
+  path: string;
+  sessionId: string;
+  kernelId: string;
+  /** The kernelspec's name, such as "python3". */
+  kernelName: string;
+  /** In lower case. Absent where the server no longer lists the kernelspec. */
+  language?: string;
+  /** As the server last saw it: "idle", "busy", "starting". */
+  state: string;
+}
+
+const LIST_TIMEOUT_MS = 15_000;
+
+const kernel = z.object({ id: z.string(), name: z.string(), execution_state: z.string().nullish() });
+const session = z.object({ id: z.string(), path: z.string(), type: z.string(), kernel: kernel.nullish() });
+const kernelspecs = z.object({
+  default: z.string(),
+  kernelspecs: z.record(z.string(), z.object({ spec: z.object({ language: z.string().optional() }) })),
+});
+
+export function serverSettings({ baseUrl, token }: JupyterServer): ServerConnection.ISettings {
+  silenceServicesChatter();
+  return ServerConnection.makeSettings({ baseUrl, token, appendToken: true });
+}
+
+export async function listNotebooks(server: JupyterServer): Promise<RunningNotebook[]> {
+  const settings = serverSettings(server);
+  const [sessions, specs] = await Promise.all([
+    askServer(settings, { path: 'api/sessions', reply: z.array(session), timeoutMs: LIST_TIMEOUT_MS }),
+    listKernelspecs(settings),
+  ]);
+  const notebooks: RunningNotebook[] = [];
+  for (const { id, path, type, kernel: running } of sessions) {
+    if (type !== 'notebook' || !running) continue;
+    notebooks.push({
+      path,
+      sessionId: id,
+      kernelId: running.id,
+      kernelName: running.name,
+      language: specs.kernelspecs[running.name]?.spec.language?.toLowerCase(),
+      state: running.execution_state ?? 'unknown',
+    });
+  }
+  return notebooks.toSorted((a, b) => a.path.localeCompare(b.path));
+}
+
+/**
+ * Gives the id of the notebook's kernel, started in the notebook's folder unless it already runs. Where the
+ * server lacks the kernel that a Python notebook names, as with one from another machine, its default is used.
+ */
+export async function startNotebookKernel(server: JupyterServer, path: string): Promise<string> {
+  const settings = serverSettings(server);
+  const specs = await listKernelspecs(settings);
+  const wanted = readKernelName((await readNotebookText(settings, path)).text, path);
+  const installed = wanted.name !== undefined && Object.hasOwn(specs.kernelspecs, wanted.name);
+  if (!installed && wanted.language !== undefined && !/^i?python/i.test(wanted.language)) {
+    throw new UserError(`${path} is written in ${wanted.language}; give a Python notebook.`);
+  }
+  const body = {
+    path,
+    name: path.split('/').at(-1),
+    type: 'notebook',
+    kernel: { name: installed ? wanted.name : specs.default },
+  };
+  const reply = z.object({ kernel });
+  return (await askServer(settings, { path: 'api/sessions', method: 'POST', body, reply })).kernel.id;
+}
+
+function listKernelspecs(settings: ServerConnection.ISettings) {
+  return askServer(settings, { path: 'api/kernelspecs', reply: kernelspecs, timeoutMs: LIST_TIMEOUT_MS });
+}
