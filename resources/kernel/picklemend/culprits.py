@@ -1,0 +1,223 @@
+"""What there is to know about the culprits of a save, as plain data."""
+
+from __future__ import annotations
+
+import enum
+import gc
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from types import CodeType, FunctionType
+from typing import Any
+
+from .codes import fingerprint, global_names
+from .frames import MISSING
+from .paths import path_of, places_of, trail_steps
+from .resources import resource_details
+from .sites import class_site, function_site
+from .walk import Culprit, Trail, class_captures, closure_of, found_by_name, wrapped_name
+
+_MOST_PATHS = 5
+_TOO_DEEP = 150
+
+
+@dataclass
+class Group:
+    """Culprits with one origin: the closures of one lambda, or one attribute of one class."""
+
+    members: list[Culprit]
+
+    @property
+    def values(self) -> list[Any]:
+        return [member.value for member in self.members]
+
+    @property
+    def owner(self) -> Any:
+        """The object that has the first member as an attribute, if any."""
+        parent, kind = self.members[0].trail[:2]
+        return parent[3] if parent is not None and kind == "attribute" else None
+
+
+def grouped(culprits: list[Culprit]) -> list[Group]:
+    groups: dict[object, Group] = {}
+    for culprit in culprits:
+        groups.setdefault(_origin(culprit), Group([])).members.append(culprit)
+    return list(groups.values())
+
+
+def _origin(culprit: Culprit) -> object:
+    value, (parent, kind, key, _, _) = culprit.value, culprit.trail
+    if culprit.kind == "function":
+        return id(value.__code__)
+    if culprit.kind == "class":
+        return (value.__module__, value.__qualname__)
+    place = (type(parent[3]), key) if parent and kind == "attribute" else None
+    return (type(value), place, id(value) if culprit.kind == "view" and not place else None)
+
+
+def describe(group: Group, root: str, names: dict[str, object]) -> dict[str, Any]:
+    """`names` are the variables that the user's failing statement mentions."""
+    first = group.members[0]
+    facts = {
+        "paths": [path_of(root, member.trail) for member in group.members[:_MOST_PATHS]],
+        "count": len(group.members),
+    }
+    if first.kind in ("function", "class"):
+        return {**facts, "kind": first.kind, **_definition(group, names)}
+    kind = type(first.value)
+    return {
+        **facts,
+        **resource_details(first.kind, first.value),
+        "kind": "resource",
+        "resource": first.kind,
+        "type": f"{kind.__module__}.{kind.__qualname__}".replace("builtins.", ""),
+        "reason": first.reason,
+        "shared": any(member.holders > 1 for member in group.members),
+        "alike": len({str(resource_details(first.kind, value)) for value in group.values}) == 1,
+        "captured": any(step[1] in ("capture", "global", "default") for step in trail_steps(first.trail)),
+        "owner": _owner(group),
+    }
+
+
+def describe_code(code: CodeType, qualified: str) -> dict[str, Any]:
+    """For a definition whose live object is gone."""
+    is_class = code.co_flags & 1 == 0  # CO_OPTIMIZED is set on every function
+    return {
+        **{"paths": [], "count": 0, "kind": "class" if is_class else "function", "module": "__main__"},
+        **{"name": qualified, "site": function_site(code), "standing": "missing", "boundAs": []},
+        **{"captures": [], "wraps": None, "places": None, "made": None, "globals": [], "plainBase": False},
+    }
+
+
+def _definition(group: Group, names: dict[str, object]) -> dict[str, Any]:
+    value = group.members[0].value
+    is_function = isinstance(value, FunctionType)
+    site = function_site(value.__code__) if is_function else class_site(value)
+    standing = _standing(group.values)
+    module = value.__globals__ if is_function else getattr(sys.modules.get(value.__module__), "__dict__", {})
+    captures = [closure_of(each) if is_function else class_captures(each) for each in group.values]
+    from_library = bool(site and site["source"] and site["source"]["kind"] == "library")
+    ids = set(map(id, group.values))
+
+    def is_member(part: object) -> bool:
+        return id(part if is_function else type(part)) in ids
+
+    return {
+        "module": str(module.get("__name__", value.__module__)),
+        "name": value.__qualname__,
+        "site": site,
+        "standing": standing,
+        "boundAs": [name for name, bound in module.items() if bound is value and not name.startswith("_")],
+        "captures": [
+            {"name": name, "plain": all(is_plain(values.get(name)) for values in captures)}
+            for name in captures[0]
+        ],
+        "wraps": wrapped_name(value) if is_function else None,
+        "places": places_of(names, is_member) if from_library or standing != "missing" else None,
+        "made": None if is_function else _factory_of(value),
+        "globals": [name for name in global_names(value.__code__) if name in module] if is_function else [],
+        "plainBase": not is_function and all(_has_plain_attributes(base) for base in value.__mro__),
+    }
+
+
+def is_plain(value: object) -> bool:
+    """Stays ordinary data as an attribute; torch, for one, would register a layer or a parameter."""
+    return not any(base.__name__ in ("Module", "Parameter") for base in type(value).__mro__)
+
+
+def _has_plain_attributes(cls: type) -> bool:
+    """Whether a new attribute and constructor argument go unnoticed. scikit-learn reads the signature."""
+    inspects = cls.__name__ == "BaseEstimator" or cls in (tuple, int, str, float, BaseException)
+    return not inspects and not vars(cls).get("__slots__") and not isinstance(cls, enum.EnumMeta)
+
+
+def _factory_of(cls: type) -> str | None:
+    if isinstance(cls, enum.EnumMeta):
+        return "enum"
+    return "namedtuple" if issubclass(cls, tuple) and hasattr(cls, "_fields") else None
+
+
+def _standing(values: list[Any]) -> str:
+    """Whether the name leads nowhere, or to a newer definition that is the same or changed."""
+    current: Any = found_by_name(values[0])
+    if current is MISSING or getattr(current, "__qualname__", None) != values[0].__qualname__:
+        return "missing"
+    if isinstance(current, FunctionType) and current.__code__.co_name != current.__name__:
+        return "missing"  # A decorator's wrapper has taken the name.
+    return "same" if all(_shape(value) == _shape(current) for value in values) else "changed"
+
+
+def _shape(value: Any, depth: int = 0) -> object:
+    """What two runs of the same definition have in common."""
+    value = getattr(value, "__func__", None) or getattr(value, "fget", None) or value
+    if depth > 4:
+        return type(value).__name__
+    if isinstance(value, FunctionType):
+        held = {name: part for name, part in closure_of(value).items() if name != "__class__"}
+        return (fingerprint(value.__code__), _shape([value.__defaults__, value.__kwdefaults__, held], depth + 1))
+    if isinstance(value, enum.Enum):
+        return (value.name, _shape(value.value, depth + 1))
+    if isinstance(value, type) and depth == 0:
+        members = {name: part for name, part in vars(value).items() if name not in _INCIDENTAL}
+        return ([base.__qualname__ for base in value.__bases__], _shape(members, 1))
+    if isinstance(value, dict):
+        return {repr(key): _shape(part, depth + 1) for key, part in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_shape(part, depth + 1) for part in value]
+    if isinstance(value, (str, bytes, int, float, type(None))):
+        return repr(value)
+    return getattr(value, "__qualname__", type(value).__name__)
+
+
+_INCIDENTAL = ("__firstlineno__", "__slotnames__", "__doc__", "__annotations_cache__")
+
+
+def _owner(group: Group) -> dict[str, Any] | None:
+    owner = group.owner
+    if owner is None or isinstance(owner, (type, FunctionType)) or not hasattr(owner, "__dict__"):
+        return None
+    cls, attribute = type(owner), group.members[0].trail[2]
+    hooks = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__", "__slots__")
+    return {
+        "class": cls.__qualname__,
+        "module": cls.__module__,
+        "site": class_site(cls),
+        "attribute": str(attribute),
+        "ownHooks": [hook for hook in hooks if hook in vars(cls)],
+        "inheritedHooks": [hook for hook in hooks if any(vars(b).get(hook) for b in cls.__mro__[1:-1])],
+        "viewOf": _viewed_attribute(owner, group.members[0]),
+    }
+
+
+def viewed_mapping(view: object) -> Any:
+    return next((part for part in gc.get_referents(view) if isinstance(part, dict)), None)
+
+
+def _viewed_attribute(owner: object, culprit: Culprit) -> str | None:
+    mapping = viewed_mapping(culprit.value) if culprit.kind == "view" else MISSING
+    return next((name for name, part in vars(owner).items() if part is mapping), None)
+
+
+def describe_chain(deepest: Trail | None, root: str, names: dict[str, object]) -> dict[str, Any] | None:
+    """The class that repeats most along the deepest path, and the attributes that link it."""
+    steps = trail_steps(deepest)
+    if deepest is None or len(steps) < _TOO_DEEP:
+        return None
+    holders: list[Any] = [step[0] for step in steps if step[1] == "attribute"]
+    classes = Counter(type(holder[3]) for holder in holders)
+    cls = classes.most_common(1)[0][0] if classes else None
+    links = [step for step in steps if step[1] == "attribute" and type(step[0][3]) is cls]  # type: ignore[index]
+    nodes = [step[0][3] for step in links]  # type: ignore[index]
+    start = next((holder for holder in holders if type(holder[3]) is cls), deepest)
+    return {
+        "depth": len(steps),
+        "path": path_of(root, start),
+        "class": cls.__qualname__ if cls else None,
+        "links": sorted({name for node in nodes[:50] for name in _links_of(node)}),
+        "site": class_site(cls) if cls else None,
+        "places": places_of(names, lambda part: part is start[3]) if cls else None,
+    }
+
+
+def _links_of(node: object) -> list[str]:
+    return [name for name, part in getattr(node, "__dict__", {}).items() if type(part) is type(node)]

@@ -1,0 +1,105 @@
+"""The kernel's files: reading by byte range, writing whole, and tidying after a failed save."""
+
+from __future__ import annotations
+
+import base64
+import ctypes
+import os
+import pickletools
+import shutil
+import struct
+import sys
+import tempfile
+from contextlib import suppress
+from typing import Any
+
+from .sources import encoding_of, read_text
+
+
+def stat(path: str) -> dict[str, Any] | None:
+    try:
+        size = os.stat(path).st_size
+    except (OSError, ValueError):
+        return None
+    return {"name": os.path.basename(path), "kind": "folder" if os.path.isdir(path) else "file", "size": size}
+
+
+def list_folder(path: str) -> list[dict[str, Any]]:
+    entries = (stat(os.path.join(path, name)) for name in sorted(os.listdir(path)))
+    return [entry for entry in entries if entry]
+
+
+def read(path: str, offset: int, length: int) -> str:
+    with open(path, "rb") as file:
+        file.seek(offset)
+        return base64.b64encode(file.read(length)).decode()
+
+
+def write_text(path: str, before: str | None, after: str | None) -> None:
+    """None stands for no file. Refuses where the file is not what the fix was made for."""
+    current = read_text(path) if os.path.lexists(path) else None
+    if current != before or (before is None and os.path.lexists(path)):
+        raise ValueError(f"{path} has changed since the diagnosis")
+    if after is None:
+        os.remove(path)
+        return
+    path = os.path.realpath(path)
+    handle, temporary = tempfile.mkstemp(dir=os.path.dirname(path), suffix=".tmp")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(after.encode(encoding_of(path)))
+            file.flush()
+            os.fsync(file.fileno())
+        if before is None:
+            os.chmod(temporary, os.stat(os.path.dirname(path)).st_mode & 0o666)
+        else:
+            shutil.copymode(path, temporary)
+        os.replace(temporary, path)
+    except BaseException:
+        with suppress(OSError):
+            os.remove(temporary)
+        raise
+
+
+def path_of_file(file: object) -> str | None:
+    """For a path, or a file object that was opened by path."""
+    name = file if isinstance(file, (str, os.PathLike)) else getattr(file, "name", None)
+    if not isinstance(name, (str, os.PathLike)) or not os.fspath(name):
+        return None
+    return os.path.abspath(os.fsdecode(name))
+
+
+def drop_partial_pickle(file: Any) -> None:
+    """Cuts off the unfinished pickle that a failed dump left after the whole ones. Anything else stays."""
+    path = path_of_file(file)
+    if path is None or not os.path.isfile(path):
+        return
+    if not file.closed:
+        file.flush()
+    with open(path, "r+b") as written:
+        end = 0
+        while written.read(1) == b"\x80":
+            written.seek(end)
+            try:
+                for _ in pickletools.genops(written):
+                    pass
+            except ValueError:
+                if not written.read(1):
+                    written.truncate(end)
+                    if not file.closed:
+                        file.seek(end)
+                return
+            end = written.tell()
+
+
+def born_at(path: str) -> float | None:
+    """When the file was first made, where the system records that."""
+    found = os.stat(path)
+    if sys.platform != "linux":
+        return float(getattr(found, "st_birthtime", found.st_ctime))
+    statx = getattr(ctypes.CDLL(None), "statx", None)
+    record, wants_birth = ctypes.create_string_buffer(256), 0x800
+    if statx is None or statx(-1, os.fsencode(path), 0, wants_birth, record) != 0:
+        return None
+    seconds, nanoseconds = struct.unpack_from("qI", record, 80)
+    return seconds + nanoseconds / 1e9 if struct.unpack_from("I", record)[0] & wants_birth else None

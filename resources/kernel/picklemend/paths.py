@@ -1,0 +1,123 @@
+"""Paths to a part of a value, as Python text."""
+
+from __future__ import annotations
+
+import keyword
+from collections import deque
+from types import FunctionType, ModuleType
+from typing import Any, Callable, Iterator
+
+from .walk import Trail
+
+_LONGEST_SHOWN = 24
+_MOST_SEARCHED = 2_000_000
+_MOST_PLACES = 6
+
+
+def trail_steps(trail: Trail | None) -> list[Trail]:
+    steps = []
+    while trail is not None and trail[0] is not None:
+        steps.append(trail)
+        trail = trail[0]
+    return steps[::-1]
+
+
+def path_of(root: str, trail: Trail) -> list[str]:
+    parts = [_step_text(kind, key) for _, kind, key, _, _ in trail_steps(trail)]
+    parts = _without_module_tables([part for part in parts if part])
+    if len(parts) > _LONGEST_SHOWN:
+        parts = [*parts[: _LONGEST_SHOWN - 4], "…", *parts[-3:]]
+    return [root, *parts]
+
+
+def _is_name(key: object) -> bool:
+    return isinstance(key, str) and key.isidentifier() and not keyword.iskeyword(key)
+
+
+def _is_literal(key: object) -> bool:
+    return type(key) in (str, int, bool, bytes, type(None)) or (
+        type(key) is tuple and all(map(_is_literal, key))
+    )
+
+
+def _step_text(kind: str, key: Any) -> str:
+    if kind == "attribute":
+        return f".{key}" if _is_name(key) else f".__dict__{_step_text('item', key)}"
+    if kind == "item":
+        return f"[{key!r}]"[:120] if _is_literal(key) else f"[<{type(key).__name__}>]"
+    if kind == "flat":
+        return f".flat[{key}]"
+    if kind in ("capture", "global"):
+        return f" (uses {key})"
+    return {"key": " (a key)", "member": " (a member)", "base": " (a base)", "default": " (a default)"}.get(kind, "")
+
+
+def _without_module_tables(parts: list[str]) -> list[str]:
+    """torch keeps a layer at `._modules['fc']`, which people know as `.fc`."""
+    shown: list[str] = []
+    for part in parts:
+        if shown[-1:] == ["._modules"] and _is_name(part[2:-2]):
+            shown[-1] = f".{part[2:-2]}"
+        else:
+            shown.append(part)
+    return shown
+
+
+def places_of(roots: dict[str, object], wanted: Callable[[object], bool]) -> list[dict[str, str]] | None:
+    """Expressions that reach every wanted part through plain attributes and items; None if too many.
+
+    Where all items of one collection hold such a part alike, one entry stands for them: `each` is what
+    to loop over and `path` goes on from the item.
+    """
+    pending: deque[Trail] = deque((None, "root", name, value, 0) for name, value in roots.items())
+    seen: set[int] = set()
+    found: list[Trail] = []
+    while pending and len(seen) < _MOST_SEARCHED:
+        trail = pending.popleft()
+        if wanted(trail[3]):
+            found.append(trail)
+        if id(trail[3]) not in seen:
+            seen.add(id(trail[3]))
+            pending.extend((trail, kind, key, part, trail[4] + 1) for kind, key, part in _held(trail[3]))
+    if len(found) <= _MOST_PLACES:
+        return [{"path": _expression(trail)} for trail in found]
+    return _as_loop(found)
+
+
+def _held(value: Any) -> Iterator[tuple[str, Any, Any]]:
+    kind = type(value)
+    if kind in (str, int, float, bool, bytes, FunctionType) or issubclass(kind, (type, ModuleType)):
+        return
+    if issubclass(kind, dict):
+        yield from (("item", key, part) for key, part in dict.items(value) if _is_literal(key))
+    elif issubclass(kind, (list, tuple, deque)):
+        yield from (("item", index, part) for index, part in enumerate(value))
+    slots = [name for base in kind.__mro__ for name in vars(base).get("__slots__", ())]
+    for name in [*slots, "default_factory"]:
+        if hasattr(kind, name) and not name.startswith("__") and hasattr(value, name):
+            yield ("attribute", name, getattr(value, name))
+    if kind.__dictoffset__:
+        yield from (("attribute", name, part) for name, part in vars(value).items())
+
+
+def _text(steps: list[Trail]) -> str:
+    return "".join(_without_module_tables([_step_text(step[1], step[2]) for step in steps]))
+
+
+def _expression(trail: Trail) -> str:
+    steps = trail_steps(trail)
+    root: Any = steps[0][0] if steps else trail
+    return str(root[2]) + _text(steps)
+
+
+def _as_loop(found: list[Trail]) -> list[dict[str, str]] | None:
+    routes = [trail_steps(trail) for trail in found]
+    fork = next((i for i, steps in enumerate(zip(*routes)) if any(s is not steps[0] for s in steps)), None)
+    if fork is None or any(route[fork][1] != "item" for route in routes):
+        return None
+    collection: Any = routes[0][fork][0]
+    rests = {_text(route[fork + 1 :]) for route in routes}
+    if len(rests) > 1 or len(collection[3]) != len(routes):
+        return None
+    each = _expression(collection) + (".values()" if isinstance(collection[3], dict) else "")
+    return [{"each": each, "path": rests.pop()}]

@@ -1,0 +1,72 @@
+"""Telling what kind of live resource a value is."""
+
+from __future__ import annotations
+
+import io
+import threading
+from collections import OrderedDict
+from functools import lru_cache
+from types import AsyncGeneratorType, CoroutineType, GeneratorType, ModuleType
+from typing import Any
+
+DILL_TAKES = ("lock", "module", "file", "view")
+
+_LOCKS = {type(threading.Lock()): "Lock", type(threading.RLock()): "RLock"}
+_VIEWS = {
+    type(getattr(mapping, method)()): method
+    for mapping in ({}, OrderedDict())
+    for method in ("keys", "values", "items")
+}
+_BY_NAME = {
+    "threading.Thread": "thread",
+    "concurrent.futures._base.Executor": "thread",
+    "multiprocessing.pool.Pool": "process",
+    "subprocess.Popen": "process",
+    "_socket.socket": "connection",
+    "sqlite3.Connection": "connection",
+    "sqlite3.Cursor": "connection",
+    "_ssl._SSLContext": "connection",
+}
+
+
+def resource_kind(value: Any) -> str | None:
+    return _kind_of_type(type(value)) if not isinstance(value, ModuleType) else "module"
+
+
+@lru_cache(maxsize=256)
+def _kind_of_type(kind: type) -> str | None:
+    if kind in _LOCKS:
+        return "lock"
+    if kind in _VIEWS:
+        return "view"
+    if kind in (GeneratorType, AsyncGeneratorType, CoroutineType):
+        return "generator"
+    saves_itself = any(
+        hook in vars(base)
+        for base in kind.__mro__
+        if base.__module__ not in ("builtins", "_io", "socket")
+        for hook in ("__getstate__", "__reduce__", "__reduce_ex__")
+    )
+    if saves_itself and kind.__module__ != "multiprocessing.pool":
+        return None
+    if issubclass(kind, io.IOBase) and not issubclass(kind, (io.BytesIO, io.StringIO)):
+        return "file"
+    names = (f"{base.__module__}.{base.__qualname__}" for base in kind.__mro__)
+    return next((_BY_NAME[name] for name in names if name in _BY_NAME), None)
+
+
+def forget_types() -> None:
+    _kind_of_type.cache_clear()
+
+
+def resource_details(kind: str, value: Any) -> dict[str, Any]:
+    if kind == "lock":
+        held = value.locked() if hasattr(value, "locked") else "unlocked" not in repr(value)
+        return {"variant": _LOCKS[type(value)], "busy": held}
+    if kind == "view":
+        return {"variant": _VIEWS[type(value)], "busy": False}
+    if kind == "module":
+        return {"variant": value.__name__, "busy": False}
+    if kind == "file":
+        return {"variant": str(getattr(value, "name", "")), "busy": not value.closed}
+    return {"variant": "", "busy": True}
