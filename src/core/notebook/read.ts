@@ -50,11 +50,11 @@ function parseJson(text: string, name: string): Node {
   if (text.trim() === '') throw new UserError(`${name} is empty; save it in Jupyter first.`);
   // Python writes NaN and Infinity bare. Stand-ins of the same length keep every offset true.
   const json = text.replace(/^\uFEFF/, ' ');
-  let { root, errors } = parse(json);
+  let { root, errors } = parse(json, name);
   const bare = errors.filter(({ offset, length }) =>
     /^(NaN|Infinity)$/.test(json.slice(offset, offset + length)),
   );
-  if (bare.length > 0) ({ root, errors } = parse(withNumbersAt(json, bare)));
+  if (bare.length > 0) ({ root, errors } = parse(withNumbersAt(json, bare), name));
 
   const [error] = errors;
   if (root && !error) return root;
@@ -71,9 +71,14 @@ function parseJson(text: string, name: string): Node {
   );
 }
 
-function parse(json: string): { root: Node | undefined; errors: ParseError[] } {
+function parse(json: string, name: string): { root: Node | undefined; errors: ParseError[] } {
   const errors: ParseError[] = [];
-  return { root: parseTree(json, errors, { disallowComments: true }), errors };
+  try {
+    return { root: parseTree(json, errors, { disallowComments: true }), errors };
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    throw new UserError(`${name} is nested too deeply to read; clear its outputs in Jupyter and save it.`);
+  }
 }
 
 function withNumbersAt(json: string, spans: ParseError[]): string {

@@ -21,8 +21,7 @@ export function parseServerUrl(text: string, token?: string): ServerAddress {
   // JupyterHub shows a starting server at /hub/user/<name>/, and serves it at /user/<name>/.
   const hub = segments.findIndex((segment, at) => segment === 'hub' && segments[at + 1] === 'user');
   if (hub >= 0) segments.splice(hub, 1);
-  // A hub's user may be called "lab" or "api".
-  const page = segments.findIndex((segment, at) => PAGES.has(segment) && segments[at - 1] !== 'user');
+  const page = segments.findIndex((_, at) => startsPage(segments, at));
   const base = page < 0 ? segments : segments.slice(0, page);
   // The login page keeps the address that was asked for, token and all, in `next`.
   const next = new URLSearchParams(url.searchParams.get('next')?.split('?')[1]);
@@ -32,6 +31,12 @@ export function parseServerUrl(text: string, token?: string): ServerAddress {
     token: token?.trim() || url.searchParams.get('token') || next.get('token') || '',
     ...(notebookPath && { notebookPath }),
   };
+}
+
+function startsPage(segments: string[], at: number): boolean {
+  // A hub may itself be at /lab/, and its user may be called "lab" or "api".
+  const isHub = segments[at] === 'lab' && segments[at + 1] === 'user';
+  return PAGES.has(segments[at] ?? '') && !isHub && segments[at - 1] !== 'user';
 }
 
 function toUrl(text: string): URL {
