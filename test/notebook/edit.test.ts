@@ -116,7 +116,8 @@ describe('what is not a notebook', () => {
     ['{"worksheets": [], "nbformat": 3}', 'notebook format 3'],
     ['[]', 'no list of cells'],
     ['{"cells": [{"cell_type": "code", "source": [1]}]}', 'no source text for cell 1'],
-    ['{"cells": [null]}', 'no type for cell 1'],
+    ['{"cells": [null]}', 'no type of code, markdown or raw for cell 1'],
+    ['{"cells": [{"cell_type": "Code", "source": ""}]}', 'no type of code, markdown or raw for cell 1'],
     ['['.repeat(100_000), 'nested too deeply'],
   ])('case %#', (text, message) => {
     expect(() => readCells(text, 'x.ipynb')).toThrow(message);

@@ -90,17 +90,15 @@ function withNumbersAt(json: string, spans: ParseError[]): string {
 }
 
 function cellOf(node: Node, index: number, name: string): NotebookCell {
-  const type = stringOf(member(node, 'cell_type'));
+  const lacks = (what: string) =>
+    new UserError(`${name} has no ${what} for cell ${index + 1}; correct that cell in a text editor.`);
+  // Guessing at a misspelt type could skip a code cell in silence.
+  const kind = stringOf(member(node, 'cell_type'));
+  if (kind !== 'code' && kind !== 'markdown' && kind !== 'raw') throw lacks('type of code, markdown or raw');
   const source = member(node, 'source');
   const lines = source?.type === 'array' ? (source.children ?? []).map(stringOf) : [stringOf(source)];
-  if (type === undefined || lines.includes(undefined)) {
-    const lacks = type === undefined ? 'type' : 'source text';
-    throw new UserError(
-      `${name} has no ${lacks} for cell ${index + 1}; open and save it in Jupyter to repair it.`,
-    );
-  }
+  if (lines.includes(undefined)) throw lacks('source text');
   const id = stringOf(member(node, 'id'));
-  const kind = type === 'code' || type === 'markdown' ? type : 'raw';
   return { index, ...(id !== undefined && { id }), kind, source: lines.join('') };
 }
 
