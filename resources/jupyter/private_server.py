@@ -97,7 +97,9 @@ def main() -> None:
     settings = json.loads(pipe.readline())
     try:
         server = create_server(settings)
-        threading.Thread(target=stop_with_parent, args=(pipe, server, settings["folder"]), daemon=True).start()
+        threading.Thread(
+            target=stop_with_parent, args=(pipe, server, settings["folder"]), daemon=True
+        ).start()
         server.io_loop.add_callback(print, f"listening on {server.port}", flush=True)
         server.start()
     finally:

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const root = fileURLToPath(new URL('../..', import.meta.url));
+export const CLI = join(root, 'out', 'main', 'cli.js');
 
 export function say(message) {
   process.stderr.write(`${message}\n`);

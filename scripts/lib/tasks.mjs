@@ -1,0 +1,70 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { build, buildIfStale } from './build.mjs';
+import { develop } from './develop.mjs';
+import { importSource } from './import-source.mjs';
+import { CLI, root, run, runTool } from './project.mjs';
+
+const pythons = () => importSource('test/support/python.ts');
+const vitest = (project, args) => runTool('vitest', 'vitest', ['run', '--project', project, ...args]);
+
+async function runPython(...moduleAndArgs) {
+  return run(await (await pythons()).testPython(), ['-m', ...moduleAndArgs]);
+}
+
+/** Runs the command in this process, so that signals reach it, and in the folder where npm was called. */
+async function runCli(args) {
+  if (!(await buildIfStale())) return false;
+  process.chdir(process.env.INIT_CWD ?? '.');
+  process.argv = [process.execPath, CLI, ...args];
+  await import(pathToFileURL(CLI).href);
+  return true;
+}
+
+/** Each resolves to whether it succeeded. One with several checks runs them all before it fails. */
+export const tasks = {
+  start: runCli,
+  demo: (args) => runCli(['demo', ...args]),
+  dev: develop,
+  build,
+
+  /** With arguments, which are vitest's, the plugin's tests are left out. */
+  async test(args) {
+    await (await pythons()).testPython();
+    if (!(await buildIfStale())) return false;
+    return [vitest('unit', args), args.length > 0 || (await runPython('pytest'))].every(Boolean);
+  },
+
+  async 'test:ml'(args) {
+    await (await pythons()).mlPython();
+    return (await buildIfStale()) && vitest('ml', args);
+  },
+
+  async 'test:e2e'(args) {
+    await (await pythons()).testPython();
+    return (await buildIfStale()) && vitest('e2e', args);
+  },
+
+  async lint() {
+    return [
+      runTool('oxlint', 'oxlint', ['--deny-warnings']),
+      runTool('prettier', 'prettier', ['--check', '.']),
+      await runPython('ruff', 'check'),
+      await runPython('ruff', 'format', '--check'),
+    ].every(Boolean);
+  },
+
+  async format() {
+    return (
+      runTool('prettier', 'prettier', ['--write', '--log-level=warn', '.']) && runPython('ruff', 'format')
+    );
+  },
+
+  /** Each tsconfig.<layer>.json gives a layer only the globals that it has where it runs. */
+  async typecheck() {
+    const layers = readdirSync(root).filter((name) => /^tsconfig\.(?!base\.).+\.json$/.test(name));
+    const results = layers.map((name) => runTool('typescript', 'tsc', ['-p', join(root, name)]));
+    return [...results, await runPython('mypy')].every(Boolean);
+  },
+};
