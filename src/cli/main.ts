@@ -9,6 +9,10 @@ const program = new Command('picklemend')
   .exitOverride();
 
 program
+  .argument('[path...]', 'checkpoints to open in the desktop workbench')
+  .action(async (paths: string[]) => (await import('./desktop')).openDesktop(paths));
+
+program
   .command('serve')
   .description('Serve the workbench to a browser')
   .argument('[path...]', 'checkpoints to open')

@@ -1,0 +1,36 @@
+import { dirname, resolve } from 'node:path';
+import { UsageError } from '../core/errors';
+import { localDisk } from '../engine/local-disk';
+import { builtPageFolder } from '../engine/workbench/server';
+import { electronBinary, NoWindow, runElectron } from './electron';
+import { serve } from './serve';
+import { printable } from './terminal';
+
+/** The bare command: the desktop window, or else one line on why not and the workbench in a browser. */
+export async function openDesktop(paths: string[]): Promise<void> {
+  for (const path of paths) {
+    if (await localDisk.stat(path)) continue;
+    throw new UsageError(
+      `${path} is neither a file nor a command; \`picklemend --help\` lists the commands.`,
+    );
+  }
+  const display = hasDisplay();
+  try {
+    if (!display) throw new NoWindow('There is no display');
+    const appFolder = dirname(dirname(builtPageFolder()));
+    await runElectron(await electronBinary(console.error), [
+      appFolder,
+      ...paths.map((path) => resolve(path)),
+    ]);
+  } catch (error) {
+    if (!(error instanceof NoWindow)) throw error;
+    console.error(`${printable(error.message)}, so the workbench is served to the browser.`);
+    // With no display, only a browser that the user named can open, such as the one an editor forwards to.
+    await serve(paths, { open: display || Boolean(process.env.BROWSER || process.env.WSL_DISTRO_NAME) });
+  }
+}
+
+function hasDisplay(): boolean {
+  if (process.platform === 'darwin' || process.platform === 'win32') return !process.env.SSH_CONNECTION;
+  return Boolean(process.env.DISPLAY || process.env.WAYLAND_DISPLAY);
+}

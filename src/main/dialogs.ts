@@ -1,0 +1,17 @@
+import { dialog, type BrowserWindow, type OpenDialogOptions } from 'electron';
+
+export type CheckpointKind = 'file' | 'folder';
+
+/** Empty where the user cancels. It has no filter, since a checkpoint is known by its content, not its name. */
+export async function chooseCheckpoints(
+  parent: BrowserWindow | undefined,
+  kind: CheckpointKind,
+): Promise<string[]> {
+  const options: OpenDialogOptions = {
+    title: kind === 'file' ? 'Open a checkpoint' : 'Open a checkpoint folder',
+    // Asked for both kinds at once, Windows and Linux offer only folders.
+    properties: [kind === 'file' ? 'openFile' : 'openDirectory', 'multiSelections'],
+  };
+  const choice = await (parent ? dialog.showOpenDialog(parent, options) : dialog.showOpenDialog(options));
+  return choice.canceled ? [] : choice.filePaths;
+}
