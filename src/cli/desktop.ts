@@ -2,7 +2,7 @@ import { dirname, resolve } from 'node:path';
 import { UsageError } from '../core/errors';
 import { localDisk } from '../engine/local-disk';
 import { builtPageFolder } from '../engine/workbench/server';
-import { electronBinary, NoWindow, runElectron } from './electron';
+import { electronBinary, hasDisplay, NoWindow, runElectron } from './electron';
 import { serve } from './serve';
 import { printable } from './terminal';
 
@@ -28,9 +28,4 @@ export async function openDesktop(paths: string[]): Promise<void> {
     // With no display, only a browser that the user named can open, such as the one an editor forwards to.
     await serve(paths, { open: display || Boolean(process.env.BROWSER || process.env.WSL_DISTRO_NAME) });
   }
-}
-
-function hasDisplay(): boolean {
-  if (process.platform === 'darwin' || process.platform === 'win32') return !process.env.SSH_CONNECTION;
-  return Boolean(process.env.DISPLAY || process.env.WAYLAND_DISPLAY);
 }

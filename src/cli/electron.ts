@@ -15,6 +15,11 @@ const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 const DOWNLOAD_TIMEOUT_MS = 300_000;
 const START_TIMEOUT_MS = 60_000;
 
+export function hasDisplay(): boolean {
+  if (process.platform === 'darwin' || process.platform === 'win32') return !process.env.SSH_CONNECTION;
+  return Boolean(process.env.DISPLAY || process.env.WAYLAND_DISPLAY);
+}
+
 /** Electron's program, downloaded on first use. Throws NoWindow where it can't be had. */
 export async function electronBinary(onProgress: (message: string) => void): Promise<string> {
   const folder = electronPackage();
