@@ -21,6 +21,15 @@ program
   .option('--json', 'print the address as JSON')
   .action(async (paths: string[], options) => (await import('./serve')).serve(paths, options));
 
+program
+  .command('inspect')
+  .description('Show what a file or folder holds, and its problems, without running it')
+  .argument('<path>', 'a checkpoint or a folder')
+  .option('--stats', "read each tensor's data for its statistics")
+  .option('--summary', 'leave out the tree and the list of tensors')
+  .option('--json', 'print one JSON value')
+  .action(async (path: string, options) => (await import('./inspect')).inspect(path, options));
+
 try {
   await program.parseAsync();
 } catch (error) {

@@ -1,15 +1,41 @@
 import type { Diagnosis } from '../causes/diagnosis';
+import type { Damage } from '../damage';
+import type { Compression } from './bytes/compression';
 
-/** Where reading had to stop, and why. */
-export interface Damage {
-  /** `cut`: the file ends early. `corrupt`: its bytes make no sense. `limit`: it is beyond a stated limit. */
-  kind: 'cut' | 'corrupt' | 'limit';
-  /** From the start of `member` if there is one, else of the file. */
-  offset: number;
-  /** The archive member that holds the damage. */
-  member?: string;
-  /** A clause in lower case: "the pickle ends inside BINUNICODE". */
-  reason: string;
+export type { Damage };
+
+/** What a file is that no format reads. */
+export interface Foreign {
+  kind: 'empty' | 'lfs-pointer' | 'html' | 'text' | 'zeros' | 'other-format' | 'unknown';
+  /** "a Git LFS pointer" */
+  what: string;
+  /** The size of the file that an LFS pointer stands for. */
+  realSize?: number;
+}
+
+export interface FolderFacts {
+  /** `unpacked-torch`: a torch archive that was unzipped. `plain`: any other folder. */
+  kind: 'huggingface' | 'distributed' | 'trainer' | 'mlflow' | 'unpacked-torch' | 'plain';
+  /** The checkpoint files in it and below it, likeliest first. Paths are relative and use `/`. */
+  checkpoints: { path: string; size: number; format: string }[];
+}
+
+export interface TokenizerFacts {
+  /** The folder that holds it, relative to the opened one; "" for that one itself. */
+  folder: string;
+  /** The file that the vocabulary was read from. */
+  vocabularyFile: string;
+  vocabularySize: number;
+  /** Each special token that a config file names and the vocabulary lacks. */
+  missing: {
+    /** "unk_token" */
+    name: string;
+    token: string;
+    /** The files that say so: "tokenizer_config.json", "special_tokens_map.json". */
+    files: string[];
+    /** The vocabulary's own token for that job, where it shows one. */
+    replacement: string | null;
+  }[];
 }
 
 /** What a file is, as plain JSON. */
@@ -26,6 +52,14 @@ export interface CheckpointSummary {
   devices: string[];
   /** What loading would import, as "module.name" in Python 3's names. */
   globals: string[];
+  compression: Compression | null;
+  foreign: Foreign | null;
+  folder: FolderFacts | null;
+  tokenizer: TokenizerFacts | null;
+  /** The libraries that wrote it, where it tells: "torch 1.6 or later", "scikit-learn 1.4.2". */
+  writers: string[];
+  /** Whether its line ends were converted to CR LF. */
+  crlf: boolean;
   diagnoses: Diagnosis[];
 }
 

@@ -1,0 +1,70 @@
+import type { Damage } from '../damage';
+import type { ByteSource } from '../disk';
+import type { Graph, Node } from '../pickle/graph';
+import type { Task } from '../task';
+import type { CheckpointSummary } from './summary';
+import type { Tensor } from './tensors/tensor';
+import type { Storage } from './tensors/torch';
+import type { Value } from './values/value';
+
+/** The pickles of one run of bytes, with what their calls stand for. */
+export interface PickleStream {
+  graph: Graph;
+  /** The archive member or file that holds it, where that is not the opened file itself. */
+  member: string | undefined;
+  /** For a file that lies in another pickle as bytes: the call that loads it, and the literal that holds it. */
+  nestedIn?: { stream: PickleStream; call: Node; literal: Node };
+  /** By the call that makes each. Those that only serve as a part of another are in here too. */
+  tensors: Map<Node, Tensor>;
+  storages: Map<Node, Storage>;
+  /** What a call such as `pickle.loads(b"...")` would give, by that call. */
+  loaded: Map<Node, Value>;
+  /** The few arrays whose values the tree needs at once: the positions of a DataFrame's columns. */
+  smallIndexArrays: Map<Node, number[]>;
+}
+
+/** What a format's reader finds. It throws a DamageError only if that is nothing at all. */
+export interface Contents extends Partial<
+  Pick<CheckpointSummary, 'compression' | 'foreign' | 'folder' | 'tokenizer' | 'writers'>
+> {
+  format: string;
+  root: Value;
+  tensors: Tensor[];
+  /** Everything that a loader would unpickle, outermost first. */
+  streams: PickleStream[];
+  damage: Damage | null;
+  /** Parts that hold code and are no pickle: TorchScript's sources. */
+  code?: string[];
+}
+
+export interface Input {
+  source: ByteSource;
+  /** The first bytes, `HEAD_BYTES` of them if there are so many. */
+  head: Uint8Array;
+  member: string | undefined;
+  task: Task;
+  /** Reads a file that lies inside this one, whatever its format. It never throws a DamageError. */
+  readInner(source: ByteSource, member?: string): Promise<Contents>;
+  /** Opens a file in the same folder, which closes with the checkpoint. */
+  openSibling(name: string): Promise<ByteSource | undefined>;
+}
+
+export const HEAD_BYTES = 1024;
+
+export type Reader = (input: Input) => Promise<Contents>;
+
+/** `damage` with its place named, unless something further in has named one. */
+export function within(member: string | undefined, damage: Damage | null): Damage | null {
+  return damage && member !== undefined ? { member, ...damage } : damage;
+}
+
+/** The tensors, streams and first damage of several parts. */
+export function combined(
+  parts: readonly Pick<Contents, 'tensors' | 'streams' | 'damage'>[],
+): Pick<Contents, 'tensors' | 'streams' | 'damage'> {
+  return {
+    tensors: parts.flatMap((part) => part.tensors),
+    streams: parts.flatMap((part) => part.streams),
+    damage: parts.find((part) => part.damage)?.damage ?? null,
+  };
+}

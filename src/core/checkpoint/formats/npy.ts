@@ -1,0 +1,88 @@
+import { DamageError } from '../../damage';
+import { Decoder } from '../../pickle/decoder';
+import { unsignedAt } from '../../pickle/opcodes';
+import { latin1, utf8 } from '../../pickle/text';
+import { readExactly, Slice } from '../bytes/sources';
+import { within, type Contents, type Input } from '../contents';
+import { interpret } from '../interpret';
+import { numpyDtype } from '../tensors/dtypes';
+import type { PickledDtype } from '../tensors/numpy';
+import { MISSING_DATA, packedData, product, type Tensor } from '../tensors/tensor';
+import { valueAt } from '../values/node-value';
+import { tensorValue } from '../values/value';
+import { parseLiteral, type Literal } from './python-literal';
+
+const LONGEST_HEADER = 1024 * 1024;
+
+export async function readNpy(input: Input): Promise<Contents> {
+  const { source } = input;
+  const prefix = await readExactly(source, 0, 12, 'the npy header');
+  const version = prefix[6]!;
+  const start = version === 1 ? 10 : 12;
+  const length = unsignedAt(prefix, 8, start - 8);
+  if (length > LONGEST_HEADER) throw new DamageError('corrupt', 8, 'the npy header claims to be above 1 MiB');
+  const header = parseLiteral(
+    (version >= 3 ? utf8 : latin1)(await readExactly(source, start, length, 'the npy header')),
+  );
+  const field = (name: string) => (header instanceof Map ? header.get(name) : undefined);
+  const shape = sizesIn(field('shape'));
+  const type = dtypeIn(field('descr'));
+  if (!shape || !type) throw new DamageError('corrupt', start, "the npy header can't be read");
+  if (type.dtype.kind === 'object') return readObjectArray(input, start + length);
+
+  const { dtype, bigEndian } = type;
+  const bytes = new Slice(source, start + length, product(shape) * dtype.size);
+  const data = packedData(dtype, shape, bytes, { fortran: field('fortran_order') === true, bigEndian });
+  const tensor: Tensor = { type: 'ndarray', dtype, shape, device: 'cpu', data };
+  const damage =
+    data === MISSING_DATA
+      ? ({ kind: 'cut', offset: source.size, reason: "the file ends inside the array's data" } as const)
+      : null;
+  return {
+    format: 'npy',
+    root: tensorValue(tensor),
+    tensors: [tensor],
+    streams: [],
+    damage: within(input.member, damage),
+  };
+}
+
+async function readObjectArray(input: Input, start: number): Promise<Contents> {
+  const decoder = new Decoder(input.source, input.task);
+  const decoded = await decoder.decode(start);
+  const { stream, tensors, streams, damage } = await interpret(decoder.finish(), input);
+  return {
+    format: 'npy',
+    root: valueAt(stream, decoded.root),
+    tensors,
+    streams,
+    damage: within(input.member, decoded.damage) ?? damage,
+  };
+}
+
+function sizesIn(literal: Literal | undefined): number[] | undefined {
+  return Array.isArray(literal) && literal.length <= 64 && literal.every((size) => typeof size === 'number')
+    ? literal
+    : undefined;
+}
+
+/** A code such as "<f4", or a record's fields as `(name, type[, shape])`. */
+function dtypeIn(descr: Literal | undefined): PickledDtype | undefined {
+  if (typeof descr === 'string') {
+    const dtype = numpyDtype(descr.replace(/^[<>|=]/, ''));
+    return dtype && { dtype, bigEndian: descr.startsWith('>') };
+  }
+  if (!Array.isArray(descr)) return undefined;
+  let size = 0;
+  let holdsObjects = false;
+  for (const field of descr) {
+    const dtype = Array.isArray(field) ? dtypeIn(field[1])?.dtype : undefined;
+    if (!dtype || !Array.isArray(field)) return undefined;
+    size += dtype.size * product(sizesIn(field[2]) ?? []);
+    holdsObjects ||= dtype.kind === 'object';
+  }
+  return {
+    dtype: { name: `void${size * 8}`, size, kind: holdsObjects ? 'object' : 'opaque' },
+    bigEndian: false,
+  };
+}

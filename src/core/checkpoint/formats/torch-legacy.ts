@@ -1,0 +1,76 @@
+import type { Damage } from '../../damage';
+import type { ByteSource } from '../../disk';
+import { Decoder } from '../../pickle/decoder';
+import { Kind, type Graph, type Node } from '../../pickle/graph';
+import { unsignedAt } from '../../pickle/opcodes';
+import { textOf } from '../../pickle/scalars';
+import { itemsOf } from '../../pickle/shapes';
+import { Slice } from '../bytes/sources';
+import { within, type Contents, type Input } from '../contents';
+import { interpret } from '../interpret';
+import { storageIdOf, type StorageId } from '../tensors/torch';
+import { valueAt } from '../values/node-value';
+
+// The pickles are: magic, version, system, the object, the storages' keys.
+const OBJECT = 3;
+const KEYS = 4;
+const COUNT_BYTES = 8;
+
+/** What `torch.save` wrote before 1.6, and what a storage still becomes inside any other pickle. */
+export async function readTorchLegacy(input: Input): Promise<Contents> {
+  const decoder = new Decoder(input.source, { ...input.task, firstRead: 1024 });
+  const roots: Node[] = [];
+  let damage: Damage | null = null;
+  let end = 0;
+  while (roots.length <= KEYS && !damage) {
+    const decoded = await decoder.decode(end);
+    ({ damage, end } = decoded);
+    roots.push(decoded.root);
+  }
+  const graph = decoder.finish();
+  const located = new Map<string, ByteSource>();
+  damage ??= await locateStorages(graph, roots[KEYS]!, end, located);
+  const found = await interpret(graph, input, ({ key }) => ({ bytes: located.get(key), bigEndian: false }));
+  return {
+    format: 'torch legacy',
+    root: valueAt(found.stream, roots[OBJECT] ?? 0),
+    tensors: found.tensors,
+    streams: found.streams,
+    damage: within(input.member, damage) ?? found.damage,
+  };
+}
+
+async function locateStorages(
+  graph: Graph,
+  keys: Node,
+  start: number,
+  located: Map<string, ByteSource>,
+): Promise<Damage | null> {
+  const { source } = graph;
+  const ids = new Map<string | undefined, StorageId>();
+  for (const node of graph.nodesOf(Kind.Persistent)) {
+    const id = storageIdOf(graph, node);
+    if (id && !ids.has(id.key)) ids.set(id.key, id);
+  }
+  let offset = start;
+  let last: { offset: number; count: number } | undefined;
+  for (const key of itemsOf(graph, keys)) {
+    const id = ids.get(textOf(graph, key));
+    if (!id) return { kind: 'corrupt', offset, reason: 'the file lists a storage of unknown type' };
+    const size = id.count * id.dtype.size;
+    located.set(id.key, new Slice(source, offset + COUNT_BYTES, size));
+    last = { offset, count: id.count };
+    offset += COUNT_BYTES + size;
+    if (offset > source.size)
+      return { kind: 'cut', offset: source.size, reason: "the file ends inside a tensor's data" };
+  }
+  // Each place follows from the sizes before it, so if the last count is where it should be, all are.
+  if (last && unsignedAt(await source.read(last.offset, COUNT_BYTES), 0, COUNT_BYTES) !== last.count) {
+    return {
+      kind: 'corrupt',
+      offset: last.offset,
+      reason: 'a storage does not have the size that its tensor states',
+    };
+  }
+  return null;
+}

@@ -1,0 +1,77 @@
+import { damageOf, type Damage } from '../../damage';
+import { Decoder } from '../../pickle/decoder';
+import { latin1 } from '../../pickle/text';
+import { combined, within, type Contents, type Input } from '../contents';
+import { interpret } from '../interpret';
+import { valueAt } from '../values/node-value';
+import { dictValue, NOTHING, type Value } from '../values/value';
+import { memberPath } from './archive';
+import type { ZipMember } from './zip-directory';
+
+type Part = Pick<Contents, 'root' | 'tensors' | 'streams' | 'damage'>;
+
+/** What `torch.save` writes since 1.6, and TorchScript. */
+export async function readTorchZip(input: Input, members: ZipMember[], main: ZipMember): Promise<Contents> {
+  const folder = main.name.slice(0, -'data.pkl'.length);
+  const byName = new Map(members.map((member) => [member.name, member]));
+  const byteOrder = byName.get(`${folder}byteorder`);
+  const bigEndian = byteOrder?.size === 3 && latin1(await byteOrder.read(0, 3)) === 'big';
+  const isScript = byName.has(`${folder}constants.pkl`);
+
+  // Any of them may be the one that a loader takes: its look-up ignores case, and names can repeat.
+  const pickles = [main, ...members.filter((member) => member !== main && /\.pkl$/i.test(member.name))];
+  const parts: Part[] = [];
+  for (const pickle of pickles) parts.push(await readPickleMember(input, pickle, byName, bigEndian));
+
+  const others = pickles
+    .slice(1)
+    .map((pickle, i): [string, Value] => [pickle.name.slice(folder.length), parts[i + 1]!.root]);
+  const shown = others.filter(([, value]) => !isScript || value.count > 0);
+  const { root } = parts[0]!;
+  return {
+    format: isScript ? 'TorchScript' : 'torch zip',
+    root: shown.length === 0 ? root : dictValue('archive', [['data.pkl', root], ...shown]),
+    ...combined(parts),
+    code: members
+      .filter((member) => member.name.endsWith('.py'))
+      .map((member) => memberPath(input, member.name)),
+  };
+}
+
+async function readPickleMember(
+  input: Input,
+  pickle: ZipMember,
+  byName: Map<string, ZipMember>,
+  bigEndian: boolean,
+): Promise<Part> {
+  const member = memberPath(input, pickle.name);
+  let decoder: Decoder;
+  try {
+    decoder = new Decoder(await pickle.open(), { ...input.task, firstRead: 1024 * 1024 });
+  } catch (error) {
+    return { root: NOTHING, tensors: [], streams: [], damage: within(input.member, damageOf(error)) };
+  }
+  const decoded = await decoder.decode(0);
+  const storageFolder = `${pickle.name.slice(0, -'.pkl'.length)}/`;
+  let mismatch: Damage | null = null;
+  const { stream, tensors, streams, damage } = await interpret(
+    decoder.finish(),
+    { ...input, member },
+    ({ key, count, dtype }) => {
+      const bytes = byName.get(storageFolder + key);
+      if (bytes?.size !== count * dtype.size) {
+        const reason = bytes
+          ? `a storage holds ${bytes.size} bytes where ${count * dtype.size} are needed`
+          : 'a storage is missing from the archive';
+        mismatch ??= { kind: 'corrupt', offset: 0, member: memberPath(input, storageFolder + key), reason };
+      }
+      return { bytes, bigEndian };
+    },
+  );
+  return {
+    root: valueAt(stream, decoded.root),
+    tensors,
+    streams,
+    damage: within(member, decoded.damage) ?? mismatch ?? damage,
+  };
+}

@@ -1,0 +1,76 @@
+import { DamageError, damageOf } from '../damage';
+import type { ByteSource, Disk } from '../disk';
+import type { Task } from '../task';
+import { HEAD_BYTES, within, type Contents } from './contents';
+import { formatOf } from './formats/registry';
+import { NOTHING } from './values/value';
+
+const DEEPEST_NESTING = 8;
+const MOST_PARTS = 2_000_000;
+
+/** Reads the files of one checkpoint, and keeps them open until it closes. */
+export class Reading {
+  private readonly opened = new Map<string, ByteSource>();
+  private parts = 0;
+
+  constructor(
+    readonly disk: Disk,
+    readonly task: Task,
+  ) {}
+
+  async open(path: string): Promise<ByteSource> {
+    const source = this.opened.get(path) ?? (await this.disk.open(path));
+    this.opened.set(path, source);
+    return source;
+  }
+
+  /** Opens a file that another names. A name that leads out of the folder is treated as missing. */
+  async openIn(folder: string, name: string): Promise<ByteSource | undefined> {
+    if (/^[\\/]|^\w:|(^|[\\/])\.\.([\\/]|$)|\0/.test(name)) return undefined;
+    const path = joinPath(folder, name);
+    return (
+      this.opened.get(path) ?? ((await this.disk.stat(path))?.kind === 'file' ? this.open(path) : undefined)
+    );
+  }
+
+  /** `folder` is where the file's companions would lie. */
+  async read(source: ByteSource, folder: string, member?: string, depth = 0): Promise<Contents> {
+    let format = 'unknown';
+    try {
+      if (depth > DEEPEST_NESTING)
+        throw new DamageError('limit', 0, `files are nested more than ${DEEPEST_NESTING} deep`);
+      if (++this.parts > MOST_PARTS)
+        throw new DamageError('limit', 0, `it holds more than ${MOST_PARTS} files`);
+      this.task.signal?.throwIfAborted();
+      const head = await source.read(0, HEAD_BYTES);
+      const { name, reader } = formatOf(head);
+      format = name;
+      return await (
+        await reader
+      )({
+        source,
+        head,
+        member,
+        task: this.task,
+        readInner: (inner, innerMember) => this.read(inner, folder, innerMember, depth + 1),
+        openSibling: (sibling) => this.openIn(folder, sibling),
+      });
+    } catch (error) {
+      return { format, root: NOTHING, tensors: [], streams: [], damage: within(member, damageOf(error)) };
+    }
+  }
+
+  async close(): Promise<void> {
+    const sources = [...this.opened.values()];
+    this.opened.clear();
+    await Promise.all(sources.map((source) => source.close()));
+  }
+}
+
+export function joinPath(folder: string, name: string): string {
+  return /[\\/]$/.test(folder) ? folder + name : `${folder}/${name}`;
+}
+
+export function folderOf(path: string): string {
+  return /^.*[\\/]/s.exec(path)?.[0] ?? '.';
+}

@@ -1,0 +1,197 @@
+import type { InlineData } from '../../pickle/decoder';
+import { Kind, type Graph, type Node } from '../../pickle/graph';
+import { boolOf, textOf } from '../../pickle/scalars';
+import {
+  argumentOf,
+  attributeOf,
+  calleeOf,
+  classNameOf,
+  itemOf,
+  nameOf,
+  numberOf,
+  sizeOf,
+  sizesOf,
+  stateOf,
+} from '../../pickle/shapes';
+import { DamageError } from '../../damage';
+import { bytesLiteralOf, bytesSourceOf, bytesTextOf } from '../bytes/pickled';
+import { Slice } from '../bytes/sources';
+import { numpyDtype, OBJECT, type Dtype } from './dtypes';
+import { contiguousStrides, MISSING_DATA, packedData, product, type NoData, type Tensor } from './tensor';
+
+export interface PickledDtype {
+  dtype: Dtype;
+  bigEndian: boolean;
+}
+
+export const OBJECT_DATA: NoData = { layout: 'none', why: 'its elements are Python objects' };
+
+const HOLDS_OBJECTS = 1;
+const RECONSTRUCT =
+  /^numpy\.(_?core\.(multiarray|_internal)\._reconstruct|ma\.(core\._mareconstruct|mrecords\._mrreconstruct))$/;
+const FROM_BUFFER = /^numpy\._?core\.numeric\._frombuffer$/;
+const JOBLIB_ARRAY = /(^|\.)joblib\.numpy_pickle\.NumpyArrayWrapper$/;
+
+/** From `dtype(code, ...)` with the state `(version, order, subarray, names, fields, size, align, flags[, unit])`. */
+export function pickledDtypeOf(graph: Graph, node: Node): PickledDtype | undefined {
+  const callee = calleeOf(graph, node);
+  if (callee?.endsWith('._convert_to_stringdtype_kwargs'))
+    return { dtype: { ...OBJECT, name: 'StringDType128' }, bigEndian: false };
+  if (callee !== 'numpy.dtype') return undefined;
+  const field = (index: number) => itemOf(graph, stateOf(graph, node), index);
+  const scalarType = argumentOf(graph, node, 0);
+  // A record's dtype names its scalar class in place of a code.
+  let code = textOf(graph, scalarType) ?? `V${sizeOf(graph, field(5)) ?? ''}`;
+  if (/^[Mm]8$/.test(code)) {
+    const unit = itemOf(graph, field(8), 1);
+    const name = textOf(graph, itemOf(graph, unit, 0)) ?? bytesTextOf(graph, itemOf(graph, unit, 0));
+    const multiple = sizeOf(graph, itemOf(graph, unit, 1));
+    if (name && name !== 'generic') code += `[${multiple === 1 ? '' : multiple}${name}]`;
+  }
+  const dtype = numpyDtype(code);
+  const holdsObjects = ((numberOf(graph, field(7)) ?? 0) & HOLDS_OBJECTS) !== 0;
+  return (
+    dtype && {
+      dtype: holdsObjects ? { ...dtype, kind: 'object' } : dtype,
+      bigEndian: textOf(graph, field(1)) === '>',
+    }
+  );
+}
+
+function arrayType(graph: Graph, node: Node): string {
+  const name = nameOf(graph, node) ?? 'numpy.ndarray';
+  return name === 'numpy.ndarray' ? 'ndarray' : name;
+}
+
+function dataIn(
+  graph: Graph,
+  node: Node,
+  { dtype, bigEndian }: PickledDtype,
+  shape: number[],
+  fortran: boolean,
+): Tensor['data'] {
+  if (dtype.kind === 'object') return OBJECT_DATA;
+  if (graph.kind(node) === Kind.Buffer)
+    return { layout: 'none', why: 'its data was sent out of band, not in the file' };
+  // Python 3 reads a Python 2 array from text, and writes that text again.
+  const literal = graph.kind(node) === Kind.Text ? node : bytesLiteralOf(graph, node);
+  if (literal === undefined) return MISSING_DATA;
+  return packedData(dtype, shape, bytesSourceOf(graph, literal, product(shape) * dtype.size), {
+    fortran,
+    bigEndian,
+  });
+}
+
+/** An ndarray's state is `([version,] shape, dtype, fortran, data)`. */
+export function arrayStateOf(
+  graph: Graph,
+  state: Node,
+): { shape: number[]; type: PickledDtype; fortran: boolean; data: Node } | undefined {
+  const first = graph.kind(itemOf(graph, state, 0)) === Kind.Int ? 1 : 0;
+  const field = (index: number) => itemOf(graph, state, first + index);
+  const shape = sizesOf(graph, field(0));
+  const type = pickledDtypeOf(graph, field(1));
+  return (
+    shape &&
+    type && {
+      shape,
+      type,
+      fortran: boolOf(graph, field(2)) ?? numberOf(graph, field(2)) === 1,
+      data: field(3),
+    }
+  );
+}
+
+function reconstructed(graph: Graph, call: Node): Tensor | undefined {
+  const state = arrayStateOf(graph, stateOf(graph, call));
+  if (!state) return undefined;
+  const { shape, type, fortran } = state;
+  const data = dataIn(graph, state.data, type, shape, fortran);
+  return {
+    type: arrayType(graph, argumentOf(graph, call, 0)),
+    dtype: type.dtype,
+    shape,
+    device: 'cpu',
+    data,
+  };
+}
+
+/** `_frombuffer(data, dtype, shape, order[, axes])` */
+function fromBuffer(graph: Graph, call: Node): Tensor | undefined {
+  const argument = (index: number) => argumentOf(graph, call, index);
+  const type = pickledDtypeOf(graph, argument(1));
+  let shape = sizesOf(graph, argument(2));
+  if (!type || !shape) return undefined;
+  const data = dataIn(graph, argument(0), type, shape, textOf(graph, argument(3)) === 'F');
+  const axes = textOf(graph, argument(3)) === 'K' ? sizesOf(graph, argument(4)) : undefined;
+  if (axes?.length === shape.length && axes.toSorted((a, b) => a - b).every((axis, i) => axis === i)) {
+    const stored = shape;
+    if (data.layout === 'dense') data.strides = axes.map((axis) => contiguousStrides(stored)[axis]!);
+    shape = axes.map((axis) => stored[axis]!);
+  }
+  return { type: 'ndarray', dtype: type.dtype, shape, device: 'cpu', data };
+}
+
+function joblibLayout(graph: Graph, wrapper: Node) {
+  const shape = sizesOf(graph, attributeOf(graph, wrapper, 'shape'));
+  const type = pickledDtypeOf(graph, attributeOf(graph, wrapper, 'dtype'));
+  return shape && type && { shape, ...type };
+}
+
+export const JOBLIB_ARRAYS: InlineData = {
+  announces: (name) => JOBLIB_ARRAY.test(name.dotted),
+  after(graph, node, offset) {
+    if (!JOBLIB_ARRAY.test(classNameOf(graph, node) ?? '')) return undefined;
+    const layout = joblibLayout(graph, node);
+    if (!layout) throw new DamageError('corrupt', offset, "a joblib array's shape or type can't be read");
+    if (layout.dtype.kind === 'object') return 'pickle';
+    const padded = graph.kind(attributeOf(graph, node, 'numpy_array_alignment_bytes')) === Kind.Int;
+    return { bytes: product(layout.shape) * layout.dtype.size, padded };
+  },
+};
+
+function joblibArray(
+  graph: Graph,
+  wrapper: Node,
+  absorb: (node: Node) => Tensor | undefined,
+): Tensor | undefined {
+  const layout = joblibLayout(graph, wrapper);
+  if (!layout) return undefined;
+  const { shape, dtype, bigEndian } = layout;
+  const inline = graph.inline.get(wrapper);
+  const fortran = textOf(graph, attributeOf(graph, wrapper, 'order')) === 'F';
+  let data: Tensor['data'] = MISSING_DATA;
+  if (inline?.root) {
+    absorb(inline.root);
+    data = OBJECT_DATA;
+  } else if (inline) {
+    data = packedData(dtype, shape, new Slice(graph.source, inline.start, inline.end - inline.start), {
+      fortran,
+      bigEndian,
+    });
+  }
+  return {
+    type: arrayType(graph, attributeOf(graph, wrapper, 'subclass')),
+    dtype,
+    shape,
+    device: 'cpu',
+    data,
+  };
+}
+
+export function numpyArrayOf(
+  graph: Graph,
+  call: Node,
+  callee: string,
+  absorb: (node: Node) => Tensor | undefined,
+): Tensor | undefined {
+  if (RECONSTRUCT.test(callee)) return reconstructed(graph, call);
+  if (FROM_BUFFER.test(callee)) return fromBuffer(graph, call);
+  return JOBLIB_ARRAY.test(callee) ? joblibArray(graph, call, absorb) : undefined;
+}
+
+/** The list of an object array's elements, in C order; 0 for any other array. */
+export function objectElementsOf(graph: Graph, array: Node): Node {
+  const data = arrayStateOf(graph, stateOf(graph, graph.inline.get(array)?.root || array))?.data ?? 0;
+  return graph.kind(data) === Kind.List ? data : 0;
+}

@@ -1,0 +1,127 @@
+import type { Node } from '../../pickle/graph';
+import type { PickleStream } from '../contents';
+import { countOf } from '../summary';
+import { describeTensor, type Tensor } from '../tensors/tensor';
+import type { ValueKind } from '../tree/rows';
+import { quoted } from './python-text';
+
+export interface Place {
+  stream: PickleStream;
+  node: Node;
+}
+
+export type Scalar = null | boolean | number | bigint | string;
+
+/** One value of a checkpoint, as a person thinks of it. Its children are made on demand. */
+export interface Value {
+  kind: ValueKind;
+  /** Python's name for the type. */
+  type: string;
+  /** One short line. */
+  preview(): string;
+  count: number;
+  child(index: number): Child;
+  /** For a value that is all in its text: that text, from up to `limit` bytes of the file. Bytes are one character each. */
+  scalar?(limit: number): Promise<Scalar>;
+  tensor?: Tensor;
+  /** Where a pickle holds it. Two values with one place are one object. */
+  place?: Place;
+}
+
+export interface Child {
+  /** `key`, `item` or `attribute`: how the parent holds it. */
+  via: 'key' | 'item' | 'attribute';
+  label: string;
+  /** Python that goes from the parent to it: `['lr']`, `.weight`. */
+  step: string;
+  value: Value;
+}
+
+/** A run of children. */
+export interface Section {
+  count: number;
+  child(index: number): Child;
+}
+
+export const NO_CHILDREN: Section = {
+  count: 0,
+  child: (index) => {
+    throw new RangeError(`There is no child ${index}.`);
+  },
+};
+
+export function joined(...all: Section[]): Section {
+  const sections = all.filter((section) => section.count > 0);
+  if (sections.length <= 1) return sections[0] ?? NO_CHILDREN;
+  return {
+    count: sections.reduce((sum, section) => sum + section.count, 0),
+    child(index) {
+      let rest = index;
+      for (const section of sections) {
+        if (rest < section.count) return section.child(rest);
+        rest -= section.count;
+      }
+      return NO_CHILDREN.child(index);
+    },
+  };
+}
+
+export function sectionOf(children: readonly Child[]): Section {
+  return { count: children.length, child: (index) => children[index] ?? NO_CHILDREN.child(index) };
+}
+
+export function keyChild(key: string, value: Value): Child {
+  return { via: 'key', label: key, step: `[${quoted(key)}]`, value };
+}
+
+export function itemChild(index: number, value: Value): Child {
+  return { via: 'item', label: String(index), step: `[${index}]`, value };
+}
+
+export function attributeChild(name: string, value: Value): Child {
+  const step = /^[A-Za-z_]\w*$/.test(name) ? `.${name}` : `.__dict__[${quoted(name)}]`;
+  return { via: 'attribute', label: name, step, value };
+}
+
+export function leafValue(kind: ValueKind, type: string, preview: string, scalar?: Scalar): Value {
+  return {
+    kind,
+    type,
+    preview: () => preview,
+    ...NO_CHILDREN,
+    scalar: scalar === undefined ? undefined : async () => scalar,
+  };
+}
+
+/** The root of a file in which nothing could be read. */
+export const NOTHING = leafValue('none', '', 'nothing could be read');
+
+export function tensorValue(tensor: Tensor, children = NO_CHILDREN): Value {
+  return { kind: 'tensor', type: tensor.type, preview: () => describeTensor(tensor), tensor, ...children };
+}
+
+export function listValue(type: string, count: number, at: (index: number) => Value): Value {
+  return {
+    kind: 'list',
+    type,
+    preview: () => countOf(count, 'item'),
+    count,
+    child: (index) => itemChild(index, at(index)),
+  };
+}
+
+export function dictValue(
+  type: string,
+  entries: readonly [string, Value][],
+  attributes: readonly [string, Value][] = [],
+): Value {
+  const children = joined(
+    { count: entries.length, child: (index) => keyChild(...entries[index]!) },
+    sectionOf(attributes.map(([name, value]) => attributeChild(name, value))),
+  );
+  return { kind: 'dict', type, preview: () => countOf(entries.length, 'item'), ...children };
+}
+
+export function* childrenOf(value: Value, limit = Infinity): Generator<Child> {
+  for (let index = 0; index < Math.min(value.count, limit); index++) yield value.child(index);
+}
