@@ -1,0 +1,214 @@
+import { BUILTINS } from './builtins';
+import { lineStart, nextLineStart, startWithComments } from './layout';
+import type { Project } from './project';
+import type { Variable } from './scopes';
+import { docstringOf, isIdentifier, topLevelStatementOf, type Syntax } from './syntax';
+import type { Place, Unit } from './unit';
+
+/** Why a rewrite would not keep behaviour: a clause in lower case, for the user. */
+export class Refusal extends Error {}
+
+/** Text is asked for last, so that it can take in edits that were made inside what it moves. */
+export type LateText = string | (() => string);
+
+export interface Edit {
+  start: number;
+  end: number;
+  text: LateText;
+}
+
+export interface Rewrite {
+  unit: Unit;
+  after: string;
+  /** Global names that the rewrite adds. */
+  added: string[];
+}
+
+interface Addition {
+  at: number;
+  rank: number;
+  text: LateText;
+}
+
+interface Changes {
+  edits: Edit[];
+  definitions: Addition[];
+  imports: { line: string; before: number }[];
+  added: Set<string>;
+}
+
+/** Edits to a project's cells and files. Every byte that no edit touches stays. */
+export class Draft {
+  private readonly changes = new Map<Unit, Changes>();
+  private readonly claimed = new Set<string>();
+
+  constructor(readonly project: Project) {}
+
+  replace(unit: Unit, range: { start: number; end: number }, text: LateText): Edit {
+    const edit = { start: range.start, end: range.end, text };
+    this.of(unit).edits.push(edit);
+    return edit;
+  }
+
+  insert(unit: Unit, at: number, text: LateText): void {
+    this.replace(unit, { start: at, end: at }, text);
+  }
+
+  /** Removes a statement with its lines. A block that would be empty gets `pass`. */
+  remove(unit: Unit, statement: Syntax, start = lineStart(unit.text, statement.start)): Edit {
+    if (statement.parent?.type === 'block' && statement.parent.children.length === 1) {
+      return this.replace(unit, statement, 'pass');
+    }
+    let end = nextLineStart(unit.text, statement.end);
+    const isFirst = statement.parent?.children[0] === statement;
+    if (isFirst || /\n[ \t]*\r?\n$/.test(unit.text.slice(0, start))) {
+      end += /^(?:[ \t]*\r?\n)*/.exec(unit.text.slice(end))![0].length;
+    }
+    return this.replace(unit, { start, end }, '');
+  }
+
+  /** Puts a definition at module scope, before the statement that holds `place`. Lower ranks come first. */
+  define(place: Place, name: string, text: LateText, rank = place.node.end): void {
+    const changes = this.of(place.unit);
+    changes.definitions.push({ at: startWithComments(topLevelStatementOf(place.node)), rank, text });
+    changes.added.add(name);
+  }
+
+  noteAdded(unit: Unit, name: string): void {
+    this.of(unit).added.add(name);
+  }
+
+  /** Gives the expression for `module.name`, or for the module, and imports it before `place` if need be. */
+  import(place: Place, module: string, name?: string): string {
+    const { unit } = place;
+    const local = name ?? module.split('.')[0]!;
+    const statement = name ? `from ${module} import ${name}` : `import ${module}`;
+    const changes = this.of(unit);
+    const before = topLevelStatementOf(place.node).start;
+    const writes = this.project.globalWrites(unit, local);
+    const isShadowed = unit.scopes.references.some(
+      ({ node, variable }) => node.text === local && variable.scope.parent && variable.scope.node.holds(place.node),
+    );
+    const isSame = writes.every(({ node }) => importLineOf(node)?.replace(/^(import \w+)\.[\w.]+$/, '$1') === statement.replace(/^(import \w+)\.[\w.]+$/, '$1'));
+    if (isSame && !isShadowed && !this.claimed.has(local)) {
+      const isEarlier = writes.some(
+        (write) =>
+          importLineOf(write.node) === statement &&
+          write.node.ancestors('block').length === 0 &&
+          this.project.isBefore(write, place),
+      );
+      if (!isEarlier) {
+        changes.imports.push({ line: statement, before });
+        changes.added.add(local);
+      }
+      return name ?? module;
+    }
+    const earlier = changes.imports.find(({ line }) => line.startsWith(`${statement} as `));
+    const alias = earlier?.line.split(' ').at(-1) ?? this.freshName(unit, [`_${local}`]);
+    changes.imports.push({ line: `${statement} as ${alias}`, before });
+    changes.added.add(alias);
+    return alias;
+  }
+
+  /** The first candidate that nothing uses, but for `own`, the variable that is being moved. */
+  freshName(unit: Unit, candidates: string[], own?: Variable): string {
+    const isFree = (name: string) =>
+      isIdentifier(name) &&
+      !BUILTINS.has(name) &&
+      !this.claimed.has(name) &&
+      !(unit.kind === 'cell' && this.project.liveNames.includes(name)) &&
+      this.project.companionsOf(unit).every((each) => !usesName(each, name, own));
+    let name = candidates.find(isFree);
+    const stem = candidates.findLast(isIdentifier) ?? 'function';
+    for (let count = 2; name === undefined; count++) {
+      const numbered = /^[A-Z]/.test(stem) ? `${stem}${count}` : `${stem}_${count}`;
+      if (isFree(numbered)) name = numbered;
+    }
+    this.claimed.add(name);
+    return name;
+  }
+
+  /** A stretch of a unit with the edits inside it. `except` is the edit that takes this stretch away. */
+  render(unit: Unit, { start, end }: { start: number; end: number }, except?: Edit): string {
+    const edits = this.changes.get(unit)?.edits ?? [];
+    const inside = edits.filter((edit) => edit !== except && edit.start >= start && edit.end <= end);
+    return applied(unit.text, start, end, inside);
+  }
+
+  /** Throws a Refusal where a result would not parse. */
+  finish(): Rewrite[] {
+    return [...this.changes].map(([unit, changes]) => {
+      const edits = [...importEdits(unit, changes), ...definitionEdits(unit, changes), ...changes.edits];
+      let after = applied(unit.text, 0, unit.text.length, edits);
+      if (/\r\n/.test(unit.text) && !/(?<!\r)\n/.test(unit.text)) after = after.replace(/(?<!\r)\n/g, '\r\n');
+      if (unit.parse(after).hasErrors && !unit.hasErrors) {
+        throw new Refusal(`${unit.label} is laid out in a way that can't be rewritten safely`);
+      }
+      return { unit, after, added: [...changes.added] };
+    });
+  }
+
+  private of(unit: Unit): Changes {
+    if (unit.kind === 'library') throw new Refusal('it is inside an installed library, which is never edited');
+    const changes = this.changes.get(unit) ?? { edits: [], definitions: [], imports: [], added: new Set() };
+    this.changes.set(unit, changes);
+    return changes;
+  }
+}
+
+/** The one import that binds this name, written alone. */
+export function importLineOf(name: Syntax): string | undefined {
+  const statement = name.ancestors('import_statement', 'import_from_statement')[0];
+  const part = statement?.children.find((child) => child.holds(name));
+  if (!statement || !part) return undefined;
+  const module = statement.field('module_name');
+  return `${module ? `from ${module.text} ` : ''}import ${part.text.replace(/\s+/g, ' ')}`;
+}
+
+function usesName(unit: Unit, name: string, own?: Variable): boolean {
+  if (!unit.text.includes(name)) return false;
+  return unit.scopes.references.some(({ node, variable }) => node.text === name && variable !== own);
+}
+
+function textOf(text: LateText): string {
+  return typeof text === 'string' ? text : text();
+}
+
+/** Where edits nest, the outer one wins; it renders the inner ones itself if it keeps their text. */
+function applied(text: string, start: number, end: number, edits: Edit[]): string {
+  const isInsertion = (edit: Edit) => Number(edit.start === edit.end);
+  const ordered = edits.toSorted((a, b) => a.start - b.start || isInsertion(b) - isInsertion(a) || b.end - a.end);
+  let result = '';
+  let position = start;
+  for (const edit of ordered) {
+    if (edit.start < position) continue;
+    result += text.slice(position, edit.start) + textOf(edit.text);
+    position = edit.end;
+  }
+  return result + text.slice(position, end);
+}
+
+function importEdits(unit: Unit, { imports }: Changes): Edit[] {
+  if (imports.length === 0) return [];
+  const before = Math.min(...imports.map((each) => each.before));
+  const lines = [...new Set(imports.map(({ line }) => `${line}\n`))].toSorted().join('');
+  const statements = unit.root.children.filter((statement) => statement.end < before);
+  const last = statements.findLast((each) => /import_(from_)?statement$/.test(each.type)) ?? docstringOf(unit.root);
+  if (last && nextLineStart(unit.text, last.end) <= before) {
+    const at = nextLineStart(unit.text, last.end);
+    return [{ start: at, end: at, text: lines }];
+  }
+  const at = startWithComments(unit.root.children[0]!);
+  return [{ start: at, end: at, text: `${lines}\n` }];
+}
+
+function definitionEdits(unit: Unit, { definitions }: Changes): Edit[] {
+  const gap = unit.kind === 'cell' && !unit.text.includes('\n\n\n') ? '\n' : '\n\n';
+  return [...new Set(definitions.map(({ at }) => at))].map((at) => {
+    const here = definitions.filter((each) => each.at === at).toSorted((a, b) => a.rank - b.rank);
+    const above = unit.text.slice(0, at);
+    const needsGap = !/^\s*(%%.*\s*)?$|\n[ \t]*\r?\n$/.test(above);
+    const text = () => here.map((each) => `${textOf(each.text).trimEnd()}\n${gap}`).join('');
+    return { start: at, end: at, text: () => (needsGap ? gap : '') + text() };
+  });
+}

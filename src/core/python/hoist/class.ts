@@ -1,0 +1,215 @@
+import { Refusal, type Edit } from '../draft';
+import { indentLines, indentOf, lineStart, reindent, startsItsLine, startWithComments } from '../layout';
+import { parameterName, type Reference, type Variable } from '../scopes';
+import { argumentsOf, decoratorsOf, docstringOf, nameOf, statementOf, topLevelStatementOf, type Syntax } from '../syntax';
+import type { Place } from '../unit';
+import { importOf, isSettled, mangled, outerReferences, ownVariable } from './captures';
+import { pascalCase, snakeCase } from './naming';
+import type { HoistedClass, HoistPlan, HoistRequest } from './plan';
+
+/**
+ * Moves a local class to module scope, in the plainest of three forms that keeps its behaviour: as it is;
+ * with what it captured passed to its constructor; or made by a function, once for each set of values.
+ */
+export function hoistClass(plan: HoistPlan, request: HoistRequest): HoistedClass {
+  const own = ownVariable(request)!;
+  const references = outerReferences(request).filter(({ variable }) => variable !== own && !plan.moved.has(variable));
+  const variables = [...new Set(references.map(({ variable }) => variable))];
+  const captures = variables.filter((variable) => !importOf(variable));
+  const imports = variables.filter(importOf);
+  const changing = captures.find((variable) => !isSettled(variable, request.node));
+  if (changing) throw new Refusal(`\`${changing.name}\` changes after the class that uses it is made`);
+  if (own.scope.kind !== 'function') throw new Refusal('it is defined inside another class');
+
+  const movedName = plan.moved.get(own);
+  const inMethods = references.filter(({ variable }) => captures.includes(variable));
+  const hoisted = { kind: 'class' as const, imports: imports.map(({ name }) => name), factory: null, stored: {} };
+  if (movedName || (canStandAlone(plan, request) && canStore(plan, request, own, inMethods))) {
+    const name = movedName ?? plan.draft.freshName(request.unit, classNames(request), own);
+    const stored = movedName ? {} : storeCaptures(plan, request, own, inMethods);
+    moveClass(plan, request, own, name, references);
+    return { ...hoisted, name, stored };
+  }
+  return { ...hoisted, ...makeByFactory(plan, request, captures, imports, inMethods) };
+}
+
+export function classNames({ node }: Place): string[] {
+  const maker = nameOf(node.ancestors('function_definition')[0] ?? node).replace(/^_*(make|build|create|get|new)_/, '');
+  return [nameOf(node), pascalCase(maker) + nameOf(node).replace(/^_+/, '')];
+}
+
+/** Whether all that the class statement itself evaluates exists before the function that held it. */
+export function canStandAlone(plan: HoistPlan, { unit, node }: Place): boolean {
+  const statement = statementOf(node);
+  const top = { unit, node: topLevelStatementOf(node) };
+  const { project } = plan.draft;
+  return unit.scopes.referencesIn(statement).every((reference) => {
+    const { variable } = reference;
+    if (methodOf(reference, node) || node.holds(variable.scope.node) || reference.node === node.field('name')) return true;
+    if (variable.scope.kind !== 'module') return plan.moved.has(variable) || importOf(variable) !== undefined;
+    return project.globalWrites(unit, variable.name).every((write) => write.use === 'import' ? project.globalWrites(unit, variable.name).some((each) => project.isBefore(each, top)) : project.isBefore(write, top));
+  });
+}
+
+/** The method in whose body a reference stands. */
+function methodOf({ node }: Reference, cls: Syntax): Syntax | undefined {
+  return methodsOf(cls).find((method) => method.field('body')!.holds(node));
+}
+
+function methodsOf(cls: Syntax): Syntax[] {
+  const members = cls.field('body')!.children.map((each) => each.field('definition') ?? each);
+  return members.filter((member) => member.type === 'function_definition');
+}
+
+function selfOf(method: Syntax): string | undefined {
+  const isUnbound = decoratorsOf(method).some(({ text }) => /@(static|class)method/.test(text)) || nameOf(method) === '__new__';
+  const first = method.field('parameters')!.children[0];
+  return isUnbound || first?.type !== 'identifier' ? undefined : first.text;
+}
+
+function canStore(plan: HoistPlan, request: HoistRequest, own: Variable, references: Reference[]): boolean {
+  const { node } = request;
+  const constructor = methodsOf(node).find((method) => nameOf(method) === '__init__');
+  const parameters = constructor?.field('parameters')!.children ?? [];
+  const nested = plan.requests.filter((other) => other !== request && node.holds(other.node));
+  const makesItself = /type\(self\)|self\.__class__|\bcls\(|__getstate__|__reduce|__slots__/.test(node.text);
+  return (
+    request.takesAttributes === true &&
+    constructor !== undefined &&
+    startsItsLine(constructor.field('body')!.children[0]!) &&
+    !makesItself &&
+    decoratorsOf(node).length === 0 &&
+    !parameters.some((each) => each.descendants('dictionary_splat_pattern').length > 0) &&
+    references.every((each) => {
+      const method = methodOf(each, node);
+      const isHidden = each.scope.node !== method && each.scope.variables.has(selfOf(method ?? constructor) ?? '');
+      return method && selfOf(method) && !isHidden && !nested.some((other) => other.node.holds(each.node));
+    }) &&
+    own.references.every(({ use, node: name, scope }) => {
+      if (use === 'define' || name.parent!.parent?.field('function')?.text === 'super') return true;
+      return scope === own.scope && name.role === 'function' && name.parent!.field('arguments')!.type === 'argument_list';
+    })
+  );
+}
+
+/** Captured values become keyword arguments of the constructor, and attributes where other methods use them. */
+function storeCaptures(plan: HoistPlan, { unit, node }: Place, own: Variable, references: Reference[]): Record<string, string> {
+  const { draft } = plan;
+  const constructor = methodsOf(node).find((method) => nameOf(method) === '__init__')!;
+  const names = [...new Set(references.map(({ variable }) => variable.name))];
+  const attributes = new Set(node.descendants('identifier').filter((each) => each.role === 'attribute' || each.role === 'name').map(({ text }) => text));
+  const stored: Record<string, string> = {};
+  for (const reference of references) {
+    const method = methodOf(reference, node)!;
+    if (method === constructor) continue;
+    // With a base class, a public name could be one that the base already uses.
+    let attribute = (node.field('superclasses') ? '_' : '') + reference.variable.name.replace(/^_+/, '');
+    while (attributes.has(attribute)) attribute += '_';
+    stored[reference.variable.name] = attribute;
+    draft.replace(unit, reference.node, `${selfOf(method)}.${attribute}`);
+  }
+
+  const parameters = constructor.field('parameters')!.children;
+  const clash = parameters.map(parameterName).find((each) => each && names.includes(each.text));
+  if (clash) throw new Refusal(`its constructor has a parameter \`${clash.text}\`, like a variable that it captures`);
+  const hasStar = parameters.some((each) => each.text.startsWith('*'));
+  const needsStar = !hasStar && parameters.some((each) => each.field('value'));
+  draft.insert(unit, parameters.at(-1)!.end, [needsStar ? ', *' : '', ...names].join(', '));
+
+  const body = constructor.field('body')!;
+  const first = body.children.find((each) => each !== docstringOf(body)) ?? body.children[0]!;
+  const lines = Object.entries(stored).map(([name, attribute]) => `${indentOf(first)}${selfOf(constructor)}.${attribute} = ${name}\n`);
+  // Before the base's constructor, which may call the methods that use them.
+  draft.insert(unit, lineStart(unit.text, first.start), lines.join(''));
+
+  for (const { node: name } of own.references.filter((each) => each.node.role === 'function')) {
+    const last = argumentsOf(name.parent!).at(-1);
+    const keywords = names.map((each) => `${each}=${each}`).join(', ');
+    draft.insert(unit, last?.end ?? name.parent!.end - 1, last ? `, ${keywords}` : keywords);
+  }
+  return stored;
+}
+
+function moveClass(plan: HoistPlan, place: Place, own: Variable, name: string, references: Reference[]): void {
+  const { draft } = plan;
+  const { unit, node } = place;
+  if (!plan.moved.has(own)) for (const reference of own.references) draft.replace(unit, reference.node, name);
+  for (const identifier of name === nameOf(node) ? [] : node.field('body')!.descendants('identifier')) {
+    const spelled = mangled(identifier.text, node);
+    if (spelled !== identifier.text) draft.replace(unit, identifier, spelled);
+  }
+  for (const reference of references) {
+    const line = importOf(reference.variable);
+    const [, module, imported] = /^(?:from (\S+) )?import (\S+)/.exec(line ?? '') ?? [];
+    if (!imported) continue;
+    const root = line!.includes(' as ') ? imported : imported.split('.')[0]!;
+    if (root !== imported && !module) draft.import(place, imported);
+    const top = { unit, node: topLevelStatementOf(node) };
+    draft.replace(unit, reference.node, module ? draft.import(top, module, imported) : draft.import(top, root));
+  }
+  const statement = statementOf(node);
+  const start = startWithComments(statement);
+  const removal = draft.remove(unit, statement, start);
+  draft.define(place, name, () => reindent(unit.parse, textOf(plan, place, start, removal), indentOf(statement), ''));
+}
+
+function textOf(plan: HoistPlan, { unit, node }: Place, start: number, removal: Edit): string {
+  return plan.draft.render(unit, { start, end: node.end }, removal);
+}
+
+/**
+ * Each call of the user's function made a class of its own. A cached function still does, and instances
+ * are saved as "call that function with these values".
+ */
+function makeByFactory(
+  plan: HoistPlan,
+  place: HoistRequest,
+  captures: Variable[],
+  imports: Variable[],
+  references: Reference[],
+): Pick<HoistedClass, 'name' | 'factory'> {
+  const { draft } = plan;
+  const { unit, node } = place;
+  if (/__reduce(_ex)?__|__getnewargs|__new__/.test(node.text)) throw new Refusal('it has its own way of being made or pickled');
+  const factory = captures.map((variable) => liveSourceOf(variable, references, node));
+  const [className, step, statement] = [nameOf(node), unit.indentStep, statementOf(node)];
+  const name = draft.freshName(unit, [`${snakeCase(className)}_class`]);
+  const restore = draft.freshName(unit, [`new_${snakeCase(className)}`]);
+  const list = captures.map((variable) => variable.name).join(', ');
+  const tuple = `(${list}${captures.length === 1 ? ',' : ''})`;
+  const start = lineStart(unit.text, statement.start);
+  const removal = draft.replace(unit, statement, `${className} = ${name}(${list})`);
+  const first = node.field('body')!.children[0]!;
+  if (!startsItsLine(first)) throw new Refusal('its body is on the line of its name');
+  const memberIndent = step + indentOf(first).slice(indentOf(statement).length);
+
+  const cache = place.capturesAreHashable ? draft.import(place, 'functools', 'lru_cache') : undefined;
+  const reducer = [
+    'def __reduce_ex__(self, protocol):',
+    `${step}return (${restore}, ${tuple}, *super().__reduce_ex__(2)[2:])`,
+  ].join('\n');
+  draft.define(place, name, () =>
+    [
+      ...(cache ? [`@${cache}(maxsize=None, typed=True)`] : []),
+      `def ${name}(${list}):`,
+      ...imports.map((variable) => step + importOf(variable)),
+      `${reindent(unit.parse, textOf(plan, place, start, removal), indentOf(statement), step)}\n`,
+      `${indentLines(reducer, memberIndent)}\n`,
+      `${step}return ${className}`,
+    ].join('\n'),
+  );
+  draft.define(place, restore, `def ${restore}(*captured):\n${step}cls = ${name}(*captured)\n${step}return cls.__new__(cls)`);
+  return { name, factory };
+}
+
+/** Methods keep what they capture. What only the class statement read is found in what it made of it. */
+function liveSourceOf(variable: Variable, references: Reference[], cls: Syntax): string {
+  const own = references.filter((reference) => reference.variable === variable);
+  if (own.some((reference) => methodOf(reference, cls))) return variable.name;
+  for (const { node } of own) {
+    const target = node.role === 'right' && node.parent!.type === 'assignment' ? node.parent!.field('left') : undefined;
+    if (target?.type === 'identifier') return `.${mangled(target.text, cls)}`;
+    if (node.parent === cls.field('superclasses')) return `bases:${node.parent.children.indexOf(node)}`;
+  }
+  throw new Refusal(`the value that \`${variable.name}\` had when the class was made is gone`);
+}

@@ -1,0 +1,267 @@
+import { Refusal, type Edit } from '../draft';
+import { indentLines, indentOf, lineEnd, lineStart, reindent, startsItsLine, startWithComments } from '../layout';
+import { parameterName } from '../scopes';
+import { decoratorsOf, docstringOf, isConstant, nameOf, statementOf, topLevelStatementOf, type Syntax } from '../syntax';
+import { capturedVariables, importOf, mangled, ownVariable } from './captures';
+import { lambdaNames } from './naming';
+import type { Argument, HoistedFunction, HoistPlan, HoistRequest } from './plan';
+
+/** A value that the hoisted function now takes as a leading parameter. */
+interface Passed extends Argument {
+  parameter: string;
+  /** What stands for it where the function was written. */
+  value: () => string;
+}
+
+/**
+ * Moves a lambda or an inner function to module scope. What it captured becomes leading parameters, bound
+ * by `functools.partial` where it was written, so its body stays as it is.
+ */
+export function hoistFunction(plan: HoistPlan, request: HoistRequest): HoistedFunction {
+  return new FunctionHoist(plan, request).run();
+}
+
+class FunctionHoist {
+  private readonly passed: Passed[] = [];
+  private readonly prologue: string[] = [];
+  private readonly imports: string[] = [];
+  private readonly isLambda: boolean;
+  private name = '';
+  private removal: Edit | undefined;
+
+  constructor(
+    private readonly plan: HoistPlan,
+    private readonly place: HoistRequest,
+  ) {
+    this.isLambda = place.node.type === 'lambda';
+  }
+
+  run(): HoistedFunction {
+    const { draft, moved } = this.plan;
+    const { unit, node } = this.place;
+    this.refuseWhatNeedsItsClass();
+    const callsItself = this.passCaptures();
+    this.passDefaults();
+    this.spellOutPrivateNames();
+
+    const own = ownVariable(this.place);
+    const wrapped = this.passed.length > 0 || decoratorsOf(node).length > 0;
+    const partial = wrapped ? draft.import(this.place, 'functools', 'partial') : '';
+    const assigned = wrapped ? undefined : this.globalItIsAssignedTo();
+    const movedName = own && moved.get(own);
+    this.name = assigned ?? movedName ?? draft.freshName(unit, this.names());
+    const made = (values: string[]) => (wrapped ? `${partial}(${[this.name, ...values].join(', ')})` : this.name);
+    if (callsItself) this.prologue.push(`${nameOf(node)} = ${made(this.passed.map((each) => each.parameter))}`);
+
+    const atSite = () => made(this.passed.map((each) => each.value()));
+    const statement = statementOf(node);
+    if (assigned) {
+      draft.replace(unit, statement, () => this.definition().trimEnd());
+      draft.noteAdded(unit, assigned);
+    } else {
+      if (this.isLambda) this.removal = draft.replace(unit, node, atSite);
+      else if (movedName) this.removal = draft.remove(unit, statement, startWithComments(statement));
+      else this.removal = draft.replace(unit, statement, () => `${nameOf(node)} = ${this.decorated(atSite())}`);
+      const comments = movedName ? unit.text.slice(startWithComments(statement), lineStart(unit.text, statement.start)) : '';
+      draft.define(this.place, this.name, () => comments.replace(/^[ \t]+/gm, '') + this.definition());
+    }
+    const args = this.passed.map(({ origin, name, members }) => ({ origin, name, members }));
+    return { kind: 'function', name: this.name, arguments: args, wrapped, imports: this.imports };
+  }
+
+  private refuseWhatNeedsItsClass(): void {
+    const { unit, node } = this.place;
+    const body = node.field('body')!;
+    const ownClasses = body.descendants('class_definition');
+    const uses = unit.scopes.referencesIn(body).filter((each) => !ownClasses.some((cls) => cls.holds(each.node)));
+    if (uses.some(({ node: name }) => name.text === '__class__' || /^super\(\s*\)$/.test(name.parent!.text))) {
+      throw new Refusal('it calls `super()`, which only works inside its class');
+    }
+    if (uses.some(({ node: name }) => /^(locals|vars)\(\s*\)$/.test(name.parent!.text))) {
+      throw new Refusal('it reads `locals()`, which would gain names');
+    }
+    if (!this.isLambda && node.ancestors('function_definition', 'class_definition')[0]?.type === 'class_definition') {
+      throw new Refusal('it is a method, which is saved through its class');
+    }
+  }
+
+  /** Says whether the function refers to itself by a name that no longer reaches it. */
+  private passCaptures(): boolean {
+    const own = ownVariable(this.place);
+    const cls = this.place.node.ancestors('class_definition')[0];
+    let callsItself = false;
+    for (const variable of capturedVariables(this.place)) {
+      const state = this.plan.states.get(variable.scope);
+      const importLine = importOf(variable);
+      if (this.plan.moved.has(variable)) continue;
+      if (variable === own) {
+        if (decoratorsOf(this.place.node).length > 0) throw new Refusal('it is decorated and calls itself');
+        callsItself = true;
+      } else if (importLine) {
+        this.prologue.push(importLine);
+        this.imports.push(variable.name);
+      } else if (state?.members.includes(variable)) {
+        const members = state.members.map((member) => member.name);
+        if (!this.passed.some((each) => each.parameter === state.name)) this.pass('state', state.name, members);
+      } else {
+        this.pass('capture', mangled(variable.name, cls));
+      }
+    }
+    for (const name of this.place.passedGlobals ?? []) this.pass('global', name);
+    return callsItself;
+  }
+
+  private pass(origin: Argument['origin'], name: string, members: string[] = []): void {
+    this.passed.push({ origin, name, members, parameter: name, value: () => name });
+  }
+
+  /** A default is worked out once, where the function is written, so it is passed along like a capture. */
+  private passDefaults(): void {
+    const { draft } = this.plan;
+    const { unit, node } = this.place;
+    const used = new Set(unit.scopes.referencesIn(node).map((each) => each.node.text));
+    for (const parameter of node.field('parameters')?.children ?? []) {
+      const value = parameter.field('value');
+      if (!value || keepsItsValue(this.plan, { unit, node: value })) continue;
+      const name = parameterName(parameter)!.text;
+      let holder = `default_${name}`;
+      while (used.has(holder)) holder += '_';
+
+      // Padded by a character, so that this edit is told apart from one that replaces the value itself.
+      const range = { start: value.start - 1, end: value.end };
+      const edit = draft.replace(unit, range, `${unit.text[range.start]}...`);
+      const written = () => draft.render(unit, value, edit);
+      this.passed.push({ origin: 'default', name, members: [], parameter: holder, value: written });
+      this.prologue.push(`if ${name} is ...:\n${unit.indentStep}${name} = ${holder}`);
+    }
+    for (const annotation of [node.field('return_type'), ...(node.field('parameters')?.descendants('type') ?? [])]) {
+      const isLocal = annotation && unit.scopes.referencesIn(annotation).some(({ variable }) => variable.scope.parent);
+      if (isLocal && annotation.parent?.type !== 'type') draft.replace(unit, annotation, JSON.stringify(annotation.text));
+    }
+  }
+
+  private spellOutPrivateNames(): void {
+    const { unit, node } = this.place;
+    const cls = node.ancestors('class_definition')[0];
+    for (const name of cls ? node.descendants('identifier') : []) {
+      const isKeyword = name.parent!.type === 'keyword_argument' && name.role === 'name';
+      const spelled = mangled(name.text, cls);
+      if (spelled !== name.text && !isKeyword && name.ancestors('class_definition')[0] === cls) {
+        this.plan.draft.replace(unit, name, spelled);
+      }
+    }
+  }
+
+  /** For `name = lambda ...` at the top level, which can simply become `def name`. */
+  private globalItIsAssignedTo(): string | undefined {
+    const { unit, node } = this.place;
+    const target = node.parent?.type === 'assignment' ? node.parent.field('left') : undefined;
+    const statement = topLevelStatementOf(node);
+    const endsItsLine = /^\s*(#.*)?$/.test(unit.text.slice(statement.end, lineEnd(unit.text, statement.end)));
+    if (target?.type !== 'identifier' || node.parent?.parent !== statement) return undefined;
+    const isAlone = startsItsLine(statement) && endsItsLine && !this.place.passedGlobals;
+    return isAlone && this.plan.draft.project.globalWrites(unit, target.text).length === 1 ? target.text : undefined;
+  }
+
+  private names(): string[] {
+    const { node } = this.place;
+    if (this.isLambda) return lambdaNames(node);
+    const name = nameOf(node).replace(/^_+/, '');
+    const maker = node.ancestors('function_definition').map(nameOf)[0] ?? 'inner';
+    const longer = `_${maker.replace(/^_+|_+$/g, '')}_${name}`;
+    return /^(wrap|inner|f|fn|func|helper)/.test(name) && name.length < 8 ? [longer] : [`_${name}`, longer];
+  }
+
+  private decorated(made: string): string {
+    const { draft } = this.plan;
+    return decoratorsOf(this.place.node).reduceRight(
+      (inner, decorator) => `${draft.render(this.place.unit, decorator.children[0]!)}(${inner})`,
+      made,
+    );
+  }
+
+  private definition(): string {
+    const text = this.isLambda ? this.fromLambda() : this.fromDef();
+    return `${text}\n`;
+  }
+
+  private render(start: number, end: number): string {
+    return this.plan.draft.render(this.place.unit, { start, end }, this.removal);
+  }
+
+  private parameters(written: string): string {
+    const leading = this.passed.map((each) => each.parameter);
+    const kinds = this.place.node.field('parameters')?.descendants().map((each) => each.type) ?? [];
+    // Positional only, or `**keywords` could no longer take a keyword with a capture's name.
+    const needsSlash = kinds.includes('dictionary_splat_pattern') && !kinds.includes('positional_separator');
+    if (leading.length > 0 && needsSlash) leading.push('/');
+    if (leading.length === 0 || written.trim() === '') return leading.join(', ') || written;
+    const lineBreak = /^\r?\n[ \t]*/.exec(written)?.[0];
+    return lineBreak ? `${lineBreak}${leading.join(', ')},${written}` : `${leading.join(', ')}, ${written}`;
+  }
+
+  private fromLambda(): string {
+    const { unit, node } = this.place;
+    const step = unit.indentStep;
+    const [parameters, body] = [node.field('parameters'), node.field('body')!];
+    const opening = `def ${this.name}(`;
+    const written = parameters ? this.render(parameters.start, parameters.end) : '';
+    const header = opening + this.parameters(alignLines(unit, written, ' '.repeat(opening.length), true));
+    const gaps = unit.text.slice(node.start, parameters?.start ?? body.start) + unit.text.slice(parameters?.end ?? body.start, body.start);
+    const comments = gaps.match(/#.*/g) ?? [];
+
+    let value = this.render(body.start, body.end);
+    if (value.includes('\n') && unit.parse(`(${value})`).hasErrors === false) {
+      const isBracketed = !unit.parse(`x = ${value}`).hasErrors && unit.parse(`x = ${value}`).root.children.length === 1;
+      value = isBracketed
+        ? reindent(unit.parse, `${indentOf(body)}${value}`, indentOf(body), step).trimStart()
+        : `(\n${step.repeat(2)}${alignLines(unit, value, step.repeat(2), false)}\n${step})`;
+    }
+    const lines = [...comments, ...this.prologue].map((line) => `${indentLines(line, step)}\n`).join('');
+    return `${header}):\n${lines}${step}return ${value}`;
+  }
+
+  private fromDef(): string {
+    const { unit, node } = this.place;
+    const [name, parameters, body] = [node.field('name')!, node.field('parameters')!, node.field('body')!];
+    const indent = indentOf(node);
+    const first = body.children[0]!;
+    const bodyIndent = startsItsLine(first) ? indentOf(first) : indent + unit.indentStep;
+    const prologue = this.prologue.map((line) => `${indentLines(line, bodyIndent)}\n`).join('');
+    const docstring = docstringOf(body);
+    const afterDocstring = docstring && body.children[1];
+    const statement = afterDocstring ?? first;
+    const split = startsItsLine(statement) ? startWithComments(statement) : statement.start;
+    const head = this.render(parameters.end, split);
+    const rest = this.render(split, node.end);
+    const isInline = !startsItsLine(statement) && prologue !== '';
+    const text =
+      indent +
+      unit.text.slice(node.start, name.start) +
+      `${this.name}(${this.parameters(this.render(parameters.start + 1, parameters.end - 1))})` +
+      (isInline ? `${head.trimEnd()}\n${prologue}${bodyIndent}${rest}` : head + prologue + rest);
+    return reindent(unit.parse, text, indent, '');
+  }
+}
+
+/** Whether a default can stay in the signature: the same value wherever and whenever it is evaluated. */
+export function keepsItsValue(plan: HoistPlan, { unit, node }: HoistRequest): boolean {
+  if (isConstant(node)) return true;
+  if (!/^[\w.]+$/.test(node.text)) return false;
+  const root = unit.scopes.referencesIn(node)[0];
+  if (!root || root.variable.scope.kind !== 'module') return false;
+  const writes = plan.draft.project.globalWrites(unit, root.node.text);
+  const top = { unit, node: topLevelStatementOf(node) };
+  const isFixed = (write: (typeof writes)[number]) =>
+    (write.use === 'import' || (write.use === 'define' && node === root.node)) && plan.draft.project.isBefore(write, top);
+  return writes.length <= 1 && writes.every(isFixed);
+}
+
+/** Lines up the continuation lines of an expression, which stood aligned to something else. */
+function alignLines(unit: HoistRequest['unit'], text: string, indent: string, flat: boolean): string {
+  const strings = unit.parse(flat ? `def f(${text}): 0` : `(${text})`).root.descendants('string');
+  if (strings.some((string: Syntax) => string.text.includes('\n'))) return text;
+  const depths = [...text.matchAll(/\n([ \t]*)\S/g)].map((match) => match[1]!.length);
+  const common = Math.min(...depths);
+  return depths.length === 0 ? text : text.replace(new RegExp(`\\n[ \\t]{${common}}`, 'g'), `\n${indent}`);
+}

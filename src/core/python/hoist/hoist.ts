@@ -1,0 +1,77 @@
+import type { Draft } from '../draft';
+import { writesOf, type Scope, type Variable } from '../scopes';
+import { decoratorsOf, nameOf } from '../syntax';
+import type { Unit } from '../unit';
+import { capturedVariables, importOf, isSettled, ownVariable } from './captures';
+import { canStandAlone, classNames, hoistClass } from './class';
+import { hoistFunction, keepsItsValue } from './function';
+import type { Hoisted, HoistPlan, HoistRequest } from './plan';
+import { shareVariables } from './shared-state';
+
+export interface HoistOptions {
+  /** Gives each closure the value that a comprehension's variable had when it was made. Changes behaviour. */
+  bindsEarly?: boolean;
+}
+
+/** Moves definitions to module scope together, since they may use one another. Throws a Refusal. */
+export function hoist(draft: Draft, requests: HoistRequest[], options: HoistOptions = {}): Hoisted[] {
+  const plan: HoistPlan = { draft, requests, moved: new Map(), states: new Map() };
+  renameMovable(plan);
+  shareChangingVariables(plan, options);
+  return requests.map((each) => (each.node.type === 'class_definition' ? hoistClass : hoistFunction)(plan, each));
+}
+
+/** A definition that only captures imports and others like it needs no trace where it was written. */
+function renameMovable(plan: HoistPlan): void {
+  const movable = new Map<Variable, HoistRequest>();
+  for (const request of plan.requests) {
+    const own = ownVariable(request);
+    if (own?.scope.kind === 'function' && writesOf(own).length === 1) movable.set(own, request);
+  }
+  for (let size = -1; size !== movable.size; ) {
+    size = movable.size;
+    plan.moved = new Map([...movable.keys()].map((variable) => [variable, variable.name]));
+    for (const [own, request] of movable) if (!needsNothing(plan, request)) movable.delete(own);
+  }
+  for (const [own, request] of movable) {
+    const { unit, node } = request;
+    const maker = nameOf(own.scope.node).replace(/^_+|_+$/g, '');
+    const names = node.type === 'class_definition' ? classNames(request) : [own.name, `${maker}_${own.name}`];
+    const name = plan.draft.freshName(unit, names, own);
+    plan.moved.set(own, name);
+    const renamed = own.references.filter(({ use }) => use === 'read' || node.type === 'class_definition');
+    for (const reference of name === own.name ? [] : renamed) plan.draft.replace(unit, reference.node, name);
+  }
+}
+
+function needsNothing(plan: HoistPlan, request: HoistRequest): boolean {
+  const { unit, node } = request;
+  if (!capturedVariables(request).every((each) => plan.moved.has(each) || importOf(each))) return false;
+  if (node.type === 'class_definition') return canStandAlone(plan, request);
+  const defaults = node.field('parameters')!.children.flatMap((parameter) => parameter.field('value') ?? []);
+  const own = ownVariable(request)!;
+  // Attributes set on it belong to one copy of the function.
+  const isCustomised = own.references.some((reference) => reference.node.role === 'object');
+  return (
+    decoratorsOf(node).length === 0 &&
+    !isCustomised &&
+    !request.passedGlobals?.length &&
+    defaults.every((value) => keepsItsValue(plan, { unit, node: value }))
+  );
+}
+
+function shareChangingVariables(plan: HoistPlan, { bindsEarly }: HoistOptions): void {
+  const changing = new Map<Scope, { unit: Unit; members: Set<Variable> }>();
+  for (const request of plan.requests.filter(({ node }) => node.type !== 'class_definition')) {
+    const own = ownVariable(request);
+    for (const variable of capturedVariables(request)) {
+      const isFixed = plan.moved.has(variable) || importOf(variable) || (variable === own && writesOf(own).length === 1);
+      if (isFixed || isSettled(variable, request.node)) continue;
+      if (bindsEarly && variable.scope.kind === 'comprehension') continue;
+      const found = changing.get(variable.scope) ?? { unit: request.unit, members: new Set() };
+      changing.set(variable.scope, found);
+      found.members.add(variable);
+    }
+  }
+  for (const [scope, { unit, members }] of changing) shareVariables(plan, unit, scope, [...members]);
+}

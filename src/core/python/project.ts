@@ -1,0 +1,135 @@
+import type { NotebookCell } from '../notebook/cells';
+import type { ParsePython } from './parser';
+import { writesOf, type Reference } from './scopes';
+import { DEFINITION_TYPES, qualifiedNameOf, type Syntax } from './syntax';
+import { Unit, type Place } from './unit';
+
+/** Text that the kernel ran, as the kernel knows it. */
+export type RanSource =
+  | { kind: 'cell'; text: string; cellId: string | null }
+  | { kind: 'file' | 'library'; text: string; path: string };
+
+export interface DefinitionSite {
+  /** Null where the kernel can only tell that it is somewhere in the notebook. */
+  source: RanSource | null;
+  kind: 'lambda' | 'function' | 'class';
+  /** As `__qualname__`. */
+  name: string;
+  /** A lambda's text. */
+  text: string;
+  /** Its rank among definitions with the same name, or lambdas with the same text. */
+  ordinal: number;
+}
+
+export interface StatementSite {
+  source: RanSource;
+  /** Its first line. */
+  opening: string;
+  ordinal: number;
+}
+
+/** A notebook and the files that its kernel ran, with the ways to find running code in today's text. */
+export class Project {
+  readonly cells: Unit[];
+  private readonly others = new Map<string, Unit>();
+
+  /** `liveNames` are the kernel's own variables, which a new name must not take either. */
+  constructor(
+    readonly parse: ParsePython,
+    cells: NotebookCell[],
+    readonly liveNames: string[] = [],
+  ) {
+    this.cells = cells
+      .filter((cell) => cell.kind === 'code')
+      .map(({ index, id, source }) => {
+        const origin = { target: `cell:${index}`, label: `cell ${index + 1}`, text: source, cellId: id };
+        return new Unit({ ...origin, kind: 'cell' }, parse);
+      });
+  }
+
+  /** The units that share a global scope with this one, in order. */
+  companionsOf(unit: Unit): Unit[] {
+    if (unit.kind !== 'cell') return [unit];
+    return this.cells.includes(unit) ? this.cells : [...this.cells, unit];
+  }
+
+  /** Everything that binds a global name, in the order of the notebook. */
+  globalWrites(unit: Unit, name: string): (Reference & { unit: Unit })[] {
+    return this.companionsOf(unit).flatMap((each) => {
+      const variable = each.text.includes(name) ? each.scopes.module.variables.get(name) : undefined;
+      return (variable ? writesOf(variable) : []).map((write) => ({ ...write, unit: each }));
+    });
+  }
+
+  isBefore(first: Place, second: Place): boolean {
+    const order = this.companionsOf(second.unit);
+    if (first.unit === second.unit) return first.node.start < second.node.start;
+    return order.indexOf(first.unit) < order.indexOf(second.unit);
+  }
+
+  /** The cell that holds exactly what ran, or the text that ran where the notebook's file lacks it. */
+  unitOf(source: RanSource): Unit {
+    if (source.kind === 'cell') {
+      const same = this.cells.filter((cell) => sameText(cell.text, source.text));
+      const cell = same.find((each) => each.cellId === source.cellId) ?? same.at(-1);
+      if (cell) return cell;
+    }
+    const key = source.kind === 'cell' ? source.text : source.path;
+    let unit = this.others.get(key);
+    if (!unit) {
+      const target = source.kind === 'cell' ? `unsaved:${this.others.size}` : `file:${source.path}`;
+      const label = source.kind === 'cell' ? 'a cell that is not saved' : source.path.split(/[\\/]/).at(-1)!;
+      unit = new Unit({ target, label, kind: source.kind, text: source.text }, this.parse);
+      this.others.set(key, unit);
+    }
+    return unit;
+  }
+
+  /** A cell may have been patched or edited since it ran, so the definition is looked for on its own too. */
+  findDefinition(site: DefinitionSite | null): Place | undefined {
+    if (!site) return undefined;
+    const ran = site.source && this.unitOf(site.source);
+    const asRun = ran && definitionsLike(ran, site)[site.ordinal];
+    if (ran && !ran.target.startsWith('unsaved:')) return asRun ? { unit: ran, node: asRun } : undefined;
+    const id = site.source?.kind === 'cell' ? site.source.cellId : null;
+    const today = this.cells.flatMap((unit) => definitionsLike(unit, site).map((node) => ({ unit, node })));
+    const named = today.filter(({ node }) => qualifiedNameOf(node) === site.name);
+    const sameCell = named.filter(({ unit }) => unit.cellId === id);
+    const candidates = sameCell.length > 0 ? sameCell : named;
+    if (!ran || !asRun) return candidates.at(-1);
+    const expected = definitionsLike(ran, site).filter((node) => qualifiedNameOf(node) === site.name);
+    return candidates.length === expected.length ? candidates[expected.indexOf(asRun)] : { unit: ran, node: asRun };
+  }
+
+  findStatement(site: StatementSite | null): Place | undefined {
+    if (!site) return undefined;
+    const like = (unit: Unit) =>
+      unit.root
+        .descendants('module', 'block')
+        .flatMap((block) => block.children)
+        .filter((node) => node.text.split('\n')[0]!.trim() === site.opening)
+        .toSorted((a, b) => a.start - b.start)
+        .map((node) => ({ unit, node }));
+    const ran = this.unitOf(site.source);
+    // A function's cell may have been patched since the function was defined.
+    const today = ran.target.startsWith('unsaved:') ? this.cells.flatMap(like) : [];
+    const inFunction = today.length === 1 && today[0]!.node.ancestors('function_definition').length > 0;
+    return inFunction ? today[0] : like(ran)[site.ordinal];
+  }
+}
+
+function definitionsLike(unit: Unit, site: DefinitionSite): Syntax[] {
+  if (!unit.text.includes(site.kind === 'lambda' ? 'lambda' : site.name.split('.').at(-1)!)) return [];
+  return unit.root.descendants(...DEFINITION_TYPES).filter((node) => {
+    if (site.kind === 'lambda') return node.type === 'lambda' && squeezed(node.text) === squeezed(site.text);
+    return qualifiedNameOf(node) === site.name;
+  });
+}
+
+function squeezed(text: string): string {
+  return text.replace(/#.*|\s/g, '');
+}
+
+export function sameText(a: string, b: string): boolean {
+  return a.replaceAll('\r\n', '\n').trim() === b.replaceAll('\r\n', '\n').trim();
+}

@@ -1,0 +1,53 @@
+import { indentStepOf } from './layout';
+import type { ParsedPython, ParsePython } from './parser';
+import { Scopes } from './scopes';
+import type { Syntax } from './syntax';
+
+export interface UnitOrigin {
+  /** A change's `target`. */
+  target: string;
+  label: string;
+  kind: 'cell' | 'file' | 'library';
+  text: string;
+  cellId?: string;
+}
+
+/** One cell or file of Python, parsed when first needed. */
+export class Unit {
+  readonly target: string;
+  readonly label: string;
+  readonly kind: UnitOrigin['kind'];
+  readonly text: string;
+  readonly cellId: string | undefined;
+  private parsed?: ParsedPython;
+  private analysed?: Scopes;
+
+  constructor(
+    origin: UnitOrigin,
+    readonly parse: ParsePython,
+  ) {
+    ({ target: this.target, label: this.label, kind: this.kind, text: this.text, cellId: this.cellId } = origin);
+  }
+
+  get root(): Syntax {
+    return (this.parsed ??= this.parse(this.text)).root;
+  }
+
+  get hasErrors(): boolean {
+    return (this.parsed ??= this.parse(this.text)).hasErrors;
+  }
+
+  get scopes(): Scopes {
+    return (this.analysed ??= new Scopes(this.root));
+  }
+
+  get indentStep(): string {
+    return indentStepOf(this.root);
+  }
+}
+
+/** A node with the text that it stands in. */
+export interface Place {
+  unit: Unit;
+  node: Syntax;
+}
