@@ -11,7 +11,7 @@ import sys
 from collections import abc
 from functools import partial, update_wrapper
 from types import CellType, CodeType, FunctionType, SimpleNamespace
-from typing import Any
+from typing import Any, Sequence
 
 from .codes import compile_module, inner_codes
 from .culprits import Group, viewed_mapping
@@ -29,18 +29,21 @@ class Mender:
         self.groups, self.patched, self.changes = groups, patched, changes
         self._states: dict[int, SimpleNamespace] = {}
 
-    def define(self, target: str, names: list[str]) -> None:
-        """Runs those top-level statements of the patched text that bind `names`."""
+    def define(self, target: str, names: list[str], adopt: Sequence[str] = ()) -> None:
+        """Runs the patched text's top-level statements that bind `names`. `adopt` take their forerunners' place."""
         source = self.patched[target]
         namespace = namespace_of(source)
         statements = [statement for statement in source.tree.body if set(_bound_by(statement)) & set(names)]
         missing = set(names).difference(*map(_bound_by, statements))
         if missing:
             raise ValueError(f"the patched code no longer defines {', '.join(sorted(missing))}")
+        replaced = [name for name in adopt if isinstance(namespace.get(name), (type, FunctionType))]
+        forerunners = [namespace[name] for name in replaced]
         for name in names:
             self.changes.set_item(namespace, name, namespace.get(name))
         importlib.invalidate_caches()
         exec(compile_module(ast.Module(statements, []), source.filename), namespace)
+        self.changes.replace(forerunners, [namespace[name] for name in replaced])
 
     def add_methods(self, target: str, culprit: int, names: list[str]) -> None:
         source, cls = self.patched[target], type(self.groups[culprit].owner)

@@ -86,11 +86,11 @@ class Continuation:
         call: ast.Call | None,
         edit_call: Callable[[ast.Call], ast.expr],
         after_statement: Callable[[], object],
-        runs_inserted: bool,
+        mode: str,
     ) -> None:
         assert frame.source and frame.scope
         self.frame, self.call, self.edit_call = frame, call, edit_call
-        self.after_statement, self.runs_inserted = after_statement, runs_inserted
+        self.after_statement, self.mode = after_statement, mode
         self.source = patched or frame.source
         self.repeated: ast.stmt | None = None
         self.awaits = False
@@ -110,11 +110,14 @@ class Continuation:
         index = block_index(old_parent, chain[0])
         old_block, block = blocks_of(old_parent)[index], blocks_of(parent)[index]
         reopens = isinstance(chain[0], _WITH) and any(_bound_file(self.frame, i) for i in chain[0].items)
-        if self.runs_inserted and (len(chain) == 1 or reopens):
+        if self.mode == "inserted" and (len(chain) == 1 or reopens):
             span = changed_range(old_block, chain[0], block)
-            return [*block[span.start : span.stop], ast.Expr(calling(self.after_statement)), *block[span.stop :]]
+            # Definitions were made while mending; running them again would make them stale.
+            new = [each for each in block[span.start : span.stop] if not isinstance(each, (ast.FunctionDef, ast.ClassDef))]
+            return [*new, ast.Expr(calling(self.after_statement)), *block[span.stop :]]
         node = counterpart(old_block, chain[0], block)
-        return [*self._resumed(chain[0], node, chain[1:]), *block[block.index(node) + 1 :]]
+        rest = [] if self.mode == "save" else block[block.index(node) + 1 :]
+        return [*self._resumed(chain[0], node, chain[1:]), *rest]
 
     def _resumed(self, old: Any, node: Any, chain: list[ast.stmt]) -> list[ast.stmt]:
         if not chain:
@@ -124,6 +127,8 @@ class Continuation:
         rest = self._rest_of(old, node, chain)
         if isinstance(node, _WITH):
             node.body = [*self._reopen(old, node, chain), *rest]
+        elif self.mode == "save":
+            return rest
         elif not in_body or isinstance(node, ast.If) or hasattr(node, "cases"):
             in_finally = chain[0] in getattr(old, "finalbody", ())
             return rest + ([] if in_finally else getattr(node, "finalbody", []))

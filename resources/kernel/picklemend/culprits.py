@@ -12,7 +12,7 @@ from typing import Any
 
 from .codes import fingerprint, global_names
 from .frames import MISSING
-from .paths import path_of, places_of, trail_steps
+from .paths import assignable_prefix, path_of, places_of, trail_steps
 from .resources import resource_details
 from .sites import class_site, function_site
 from .walk import Culprit, Trail, class_captures, closure_of, found_by_name, wrapped_name
@@ -61,6 +61,7 @@ def describe(group: Group, root: str, names: dict[str, object]) -> dict[str, Any
     facts = {
         "paths": [path_of(root, member.trail) for member in group.members[:_MOST_PATHS]],
         "count": len(group.members),
+        "cuts": _cuts(group, root),
     }
     if first.kind in ("function", "class"):
         return {**facts, "kind": first.kind, **_definition(group, names)}
@@ -79,11 +80,16 @@ def describe(group: Group, root: str, names: dict[str, object]) -> dict[str, Any
     }
 
 
+def _cuts(group: Group, root: str) -> list[str] | None:
+    cuts = [assignable_prefix(root, member.trail) for member in group.members[: _MOST_PATHS + 1]]
+    return [cut for cut in cuts if cut] if all(cuts) and len(cuts) <= _MOST_PATHS else None
+
+
 def describe_code(code: CodeType, qualified: str) -> dict[str, Any]:
     """For a definition whose live object is gone."""
     is_class = code.co_flags & 1 == 0  # CO_OPTIMIZED is set on every function
     return {
-        **{"paths": [], "count": 0, "kind": "class" if is_class else "function", "module": "__main__"},
+        **{"paths": [], "count": 0, "cuts": None, "kind": "class" if is_class else "function", "module": "__main__"},
         **{"name": qualified, "site": function_site(code), "standing": "missing", "boundAs": []},
         **{"captures": [], "wraps": None, "places": None, "made": None, "globals": [], "plainBase": False},
     }
@@ -109,7 +115,7 @@ def _definition(group: Group, names: dict[str, object]) -> dict[str, Any]:
         "standing": standing,
         "boundAs": [name for name, bound in module.items() if bound is value and not name.startswith("_")],
         "captures": [
-            {"name": name, "plain": all(is_plain(values.get(name)) for values in captures)}
+            {"name": name, "plain": all(is_plain(values.get(name)) for values in captures), "hashable": all(_is_hashable(values.get(name)) for values in captures)}
             for name in captures[0]
         ],
         "wraps": wrapped_name(value) if is_function else None,
@@ -123,6 +129,14 @@ def _definition(group: Group, names: dict[str, object]) -> dict[str, Any]:
 def is_plain(value: object) -> bool:
     """Stays ordinary data as an attribute; torch, for one, would register a layer or a parameter."""
     return not any(base.__name__ in ("Module", "Parameter") for base in type(value).__mro__)
+
+
+def _is_hashable(value: object) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True
 
 
 def _has_plain_attributes(cls: type) -> bool:
@@ -180,7 +194,6 @@ def _owner(group: Group) -> dict[str, Any] | None:
     hooks = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__", "__slots__")
     return {
         "class": cls.__qualname__,
-        "module": cls.__module__,
         "site": class_site(cls),
         "attribute": str(attribute),
         "ownHooks": [hook for hook in hooks if hook in vars(cls)],
@@ -214,9 +227,20 @@ def describe_chain(deepest: Trail | None, root: str, names: dict[str, object]) -
         "path": path_of(root, start),
         "class": cls.__qualname__ if cls else None,
         "links": sorted({name for node in nodes[:50] for name in _links_of(node)}),
+        "loops": _has_loops(nodes),
         "site": class_site(cls) if cls else None,
         "places": places_of(names, lambda part: part is start[3]) if cls else None,
     }
+
+
+def _has_loops(nodes: list[Any]) -> bool:
+    """Whether a node links back to one before it."""
+    earlier: set[int] = set()
+    for node in nodes:
+        if any(id(vars(node)[link]) in earlier for link in _links_of(node)):
+            return True
+        earlier.add(id(node))
+    return False
 
 
 def _links_of(node: object) -> list[str]:

@@ -18,6 +18,7 @@ from .frames import MISSING, Frame, chain_of, frames_of, inner_statements, own_n
 from .resume import Resumption
 from .savers import Save, find_save
 from .sites import function_site
+from .sources import Source
 from .walk import Walk, walk
 
 _LONGEST_TRACEBACK = 20_000
@@ -29,6 +30,8 @@ class Failure:
         self.frames = frames_of(error) if error else []
         self.save: Save | None = None
         self.groups: list[Group] = []
+        # For each text that a fix patched: that text as the frames ran it, and as it is now.
+        self.patches: list[tuple[str, Source]] = []
 
     @property
     def user_frame(self) -> Frame | None:
@@ -130,7 +133,7 @@ class Failure:
 
     def _describe_resumption(self) -> dict[str, Any] | None:
         try:
-            return {"repeats": Resumption(self.frames, self.save, [], False).repeats}
+            return {"repeats": Resumption(self.frames, self.save, [], "statement").repeats}
         except (ValueError, SyntaxError):
             return None
 

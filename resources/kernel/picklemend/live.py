@@ -153,6 +153,8 @@ def _set_entry(holder: dict[Any, Any], key: object, value: object) -> None:
     # A class caches its attributes, so its dict may only be changed through the class.
     is_namespace = "__module__" in holder and "__doc__" in holder
     owners = [owner for owner in gc.get_referrers(holder) if isinstance(owner, type)] if is_namespace else []
+    if owners and isinstance(holder.get(key), FunctionType) and isinstance(value, partial):
+        raise ValueError(f"{owners[0].__name__}.{key} is a method, and a partial would not be given `self`")
     if owners:
         type.__setattr__(owners[0], str(key), value)
     else:

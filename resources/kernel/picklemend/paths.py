@@ -30,6 +30,20 @@ def path_of(root: str, trail: Trail) -> list[str]:
     return [root, *parts]
 
 
+def assignable_prefix(root: str, trail: Trail) -> str | None:
+    """The attribute or item nearest to the part that can be set to None. A data loader goes as a whole."""
+    text, prefix = root, None
+    for step in trail_steps(trail) if root.isidentifier() else ():
+        holder: Any = step[0][3]  # type: ignore[index]
+        if not any((kind, key) == step[1:3] and part is step[3] for kind, key, part in _held(holder)):
+            break
+        text += _step_text(step[1], step[2])
+        prefix = prefix if isinstance(holder, tuple) else text
+        if type(step[3]).__name__ == "DataLoader":
+            break
+    return prefix
+
+
 def _is_name(key: object) -> bool:
     return isinstance(key, str) and key.isidentifier() and not keyword.iskeyword(key)
 

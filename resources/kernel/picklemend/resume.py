@@ -18,10 +18,10 @@ class Resumption:
     """Built once to say what it would repeat, and again, with the patched sources, to be run."""
 
     def __init__(
-        self, frames: list[Frame], save: Save | None, patches: list[tuple[str, Source]], runs_inserted: bool
+        self, frames: list[Frame], save: Save | None, patches: list[tuple[str, Source]], mode: str
     ) -> None:
         held.clear()
-        self.patches, self.runs_inserted = patches, runs_inserted
+        self.patches, self.mode = patches, mode
         self.save = save if save and save.is_direct and save.saver.name != "multiprocessing" else None
         self.passed = False
         self.awaits = False
@@ -54,7 +54,7 @@ class Resumption:
                 self._rescue, inner, starts_over = self._rescue or inner, None, True
             edit = self._edit(inner, starts_over)
             continuation = Continuation(
-                frame, self._patched(frame), call, edit, self._pass, self.runs_inserted and inner is None
+                frame, self._patched(frame), call, edit, self._pass, self.mode if inner is None else "statement"
             )
             lost_value = inner is None and save and not save.value_is_original and not _is_cheap(save.value_node)
             repeated = frame.statements[-1] if (starts_over and save) or lost_value else None
@@ -62,6 +62,8 @@ class Resumption:
                 self.repeats = frame.text_of(repeated).split("\n")[0].strip()
             inner, starts_over = continuation.runnable(), False
             self.awaits = continuation.awaits
+            if self.mode == "save":
+                break
         if inner is None:
             raise ValueError("the failing cell's code can't be found")
         return inner

@@ -105,7 +105,7 @@ class Session:
         ]
 
     def mend(
-        self, failure: int, changes: list[dict[str, Any]], actions: list[dict[str, Any]], runs_inserted: bool
+        self, failure: int, changes: list[dict[str, Any]], actions: list[dict[str, Any]], resume: str
     ) -> dict[str, Any]:
         """Writes the patched files and mends the live objects; all of it or none."""
         if failure not in self._failures:
@@ -118,8 +118,10 @@ class Session:
             for action in actions:
                 getattr(mender, action.pop("do"))(**action)
             if found.error is not None:
-                patches = [(change["before"] or "", patched[change["target"]]) for change in changes]
-                self._resumption = Resumption(found.frames, found.save, patches, runs_inserted)
+                as_run = {source.written: before for before, source in found.patches}
+                patches = [(as_run.get(each["before"], each["before"] or ""), patched[each["target"]]) for each in changes]
+                self._changes.set_attribute(found, "patches", [*patches, *found.patches])
+                self._resumption = Resumption(found.frames, found.save, found.patches, resume)
                 self._paths = found.paths_in_play()
         except BaseException:
             self._changes.undo()

@@ -105,9 +105,9 @@ def class_site(cls: type) -> dict[str, Any] | None:
     for node, name in _classes_named(source, cls.__qualname__):
         if source:
             return _site(source, node, name)
-    if cls.__module__ != "__main__":
+    if cls.__module__ != "__main__" and source is None:
         return None
-    return {"source": None, "kind": "class", "name": cls.__qualname__, "text": "", "ordinal": -1}
+    return {"source": source.describe() if source else None, "kind": "class", "name": cls.__qualname__, "text": "", "ordinal": -1}
 
 
 def _classes_named(source: Source | None, qualified: str) -> list[tuple[Any, str]]:

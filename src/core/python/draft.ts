@@ -74,6 +74,14 @@ export class Draft {
     changes.added.add(name);
   }
 
+  get claimedNames(): string[] {
+    return [...this.claimed];
+  }
+
+  claim(names: string[]): void {
+    for (const name of names) this.claimed.add(name);
+  }
+
   noteAdded(unit: Unit, name: string): void {
     this.of(unit).added.add(name);
   }

@@ -1,5 +1,5 @@
 import { Refusal, type Edit } from '../draft';
-import { indentLines, indentOf, lineStart, reindent, startsItsLine, startWithComments } from '../layout';
+import { indentLines, indentOf, lineStart, nextLineStart, reindent, startsItsLine, startWithComments } from '../layout';
 import { parameterName, type Reference, type Variable } from '../scopes';
 import { argumentsOf, decoratorsOf, docstringOf, nameOf, statementOf, topLevelStatementOf, type Syntax } from '../syntax';
 import type { Place } from '../unit';
@@ -18,7 +18,7 @@ export function hoistClass(plan: HoistPlan, request: HoistRequest): HoistedClass
   const captures = variables.filter((variable) => !importOf(variable));
   const imports = variables.filter(importOf);
   const changing = captures.find((variable) => !isSettled(variable, request.node));
-  if (changing) throw new Refusal(`\`${changing.name}\` changes after the class that uses it is made`);
+  if (changing && !plan.valuesAreFinal) throw new Refusal(`\`${changing.name}\` changes after the class that uses it is made`);
   if (own.scope.kind !== 'function') throw new Refusal('it is defined inside another class');
 
   const movedName = plan.moved.get(own);
@@ -167,7 +167,7 @@ function makeByFactory(
   captures: Variable[],
   imports: Variable[],
   references: Reference[],
-): Pick<HoistedClass, 'name' | 'factory'> {
+): Pick<HoistedClass, 'name' | 'factory' | 'restore'> {
   const { draft } = plan;
   const { unit, node } = place;
   if (/__reduce(_ex)?__|__getnewargs|__new__/.test(node.text)) throw new Refusal('it has its own way of being made or pickled');
@@ -178,7 +178,7 @@ function makeByFactory(
   const list = captures.map((variable) => variable.name).join(', ');
   const tuple = `(${list}${captures.length === 1 ? ',' : ''})`;
   const start = lineStart(unit.text, statement.start);
-  const removal = draft.replace(unit, statement, `${className} = ${name}(${list})`);
+  const removal = draft.replace(unit, { start: statement.start, end: nextLineStart(unit.text, statement.end) }, `${className} = ${name}(${list})\n`);
   const first = node.field('body')!.children[0]!;
   if (!startsItsLine(first)) throw new Refusal('its body is on the line of its name');
   const memberIndent = step + indentOf(first).slice(indentOf(statement).length);
@@ -199,7 +199,7 @@ function makeByFactory(
     ].join('\n'),
   );
   draft.define(place, restore, `def ${restore}(*captured):\n${step}cls = ${name}(*captured)\n${step}return cls.__new__(cls)`);
-  return { name, factory };
+  return { name, factory, restore };
 }
 
 /** Methods keep what they capture. What only the class statement read is found in what it made of it. */

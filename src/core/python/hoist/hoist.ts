@@ -11,13 +11,15 @@ import { shareVariables } from './shared-state';
 export interface HoistOptions {
   /** Gives each closure the value that a comprehension's variable had when it was made. Changes behaviour. */
   bindsEarly?: boolean;
+  /** For a copy that is only given values read from closures whose function has returned. */
+  valuesAreFinal?: boolean;
 }
 
 /** Moves definitions to module scope together, since they may use one another. Throws a Refusal. */
 export function hoist(draft: Draft, requests: HoistRequest[], options: HoistOptions = {}): Hoisted[] {
-  const plan: HoistPlan = { draft, requests, moved: new Map(), states: new Map() };
+  const plan: HoistPlan = { draft, requests, valuesAreFinal: options.valuesAreFinal ?? false, moved: new Map(), states: new Map() };
   renameMovable(plan);
-  shareChangingVariables(plan, options);
+  if (!plan.valuesAreFinal) shareChangingVariables(plan, options);
   return requests.map((each) => (each.node.type === 'class_definition' ? hoistClass : hoistFunction)(plan, each));
 }
 

@@ -25,6 +25,8 @@ export interface HoistedClass {
   name: string;
   /** Where `name` is a function that makes the class: how the kernel finds each argument. */
   factory: string[] | null;
+  /** The function that pickle calls to make an instance of a class from a factory. */
+  restore?: string;
   /** Captured variables that became attributes, with the attribute's name. */
   stored: Record<string, string>;
   imports: string[];
@@ -45,6 +47,7 @@ export interface HoistRequest extends Place {
 export interface HoistPlan {
   draft: Draft;
   requests: HoistRequest[];
+  valuesAreFinal: boolean;
   /** Local definitions that capture nothing, so that their new global name can replace the variable. */
   moved: Map<Variable, string>;
   /** For each function whose closures share changing variables: the namespace that now holds them. */

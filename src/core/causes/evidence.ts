@@ -1,0 +1,128 @@
+import { z } from 'zod';
+
+// What the kernel plugin reports about an error. `resources/kernel/picklemend/failure.py` writes it.
+
+const ranSource = z.union([
+  z.object({ kind: z.literal('cell'), text: z.string(), cellId: z.string().nullable() }),
+  z.object({ kind: z.enum(['file', 'library']), text: z.string(), path: z.string() }),
+]);
+
+const definitionSite = z
+  .object({
+    source: ranSource.nullable(),
+    kind: z.enum(['lambda', 'function', 'class']),
+    name: z.string(),
+    text: z.string(),
+    ordinal: z.number(),
+  })
+  .nullable();
+
+/** Expressions that reach an object. With `each`, `path` goes on from every item of that collection. */
+const places = z.array(z.object({ each: z.string().optional(), path: z.string() })).nullable();
+
+const culprit = {
+  paths: z.array(z.array(z.string())),
+  count: z.number(),
+  /** What to set to None to leave it out of the save. */
+  cuts: z.array(z.string()).nullable(),
+};
+
+const definitionCulprit = z.object({
+  ...culprit,
+  kind: z.enum(['function', 'class']),
+  module: z.string(),
+  name: z.string(),
+  site: definitionSite,
+  /** What its name leads to now: nothing, or a newer definition that is the same or changed. */
+  standing: z.enum(['missing', 'same', 'changed']),
+  /** Globals of its module that hold it. */
+  boundAs: z.array(z.string()),
+  captures: z.array(z.object({ name: z.string(), plain: z.boolean(), hashable: z.boolean() })),
+  /** For a decorator's wrapper that took the wrapped function's place: the variable that holds that one. */
+  wraps: z.string().nullable(),
+  places,
+  made: z.enum(['namedtuple', 'enum']).nullable(),
+  globals: z.array(z.string()),
+  /** For a class: whether a new attribute and constructor argument would go unnoticed. */
+  plainBase: z.boolean(),
+});
+
+const resourceCulprit = z.object({
+  ...culprit,
+  kind: z.literal('resource'),
+  resource: z.enum(['lock', 'module', 'view', 'file', 'generator', 'thread', 'process', 'connection', 'other']),
+  type: z.string(),
+  /** "RLock", "keys", a module's or a file's name. */
+  variant: z.string(),
+  busy: z.boolean(),
+  reason: z.string(),
+  /** Whether more than one place holds the same object. */
+  shared: z.boolean(),
+  /** Whether all that it stands for have one variant and state. */
+  alike: z.boolean(),
+  captured: z.boolean(),
+  owner: z
+    .object({
+      class: z.string(),
+      site: definitionSite,
+      attribute: z.string(),
+      ownHooks: z.array(z.string()),
+      inheritedHooks: z.array(z.string()),
+      /** For a view: the owner's attribute that holds its dict. */
+      viewOf: z.string().nullable(),
+    })
+    .nullable(),
+});
+
+const saveFacts = z.object({
+  saver: z.string(),
+  mode: z.enum(['pickle', 'cloudpickle', 'dill', 'copy']),
+  root: z.string(),
+  /** The saved argument, where the user's own statement calls the saver. */
+  valueText: z.string().nullable(),
+  path: z.string().nullable(),
+  overwrote: z.boolean(),
+  spawns: z.boolean(),
+  /** Packages between the user's statement and the saver. */
+  libraries: z.array(z.string()),
+  /** False where the value was gone or the walk ran out of time, so that there may be more culprits. */
+  complete: z.boolean(),
+  isModule: z.boolean(),
+  culprits: z.array(z.union([definitionCulprit, resourceCulprit])),
+  chain: z
+    .object({
+      depth: z.number(),
+      path: z.array(z.string()),
+      class: z.string().nullable(),
+      links: z.array(z.string()),
+      loops: z.boolean(),
+      site: definitionSite,
+      places,
+    })
+    .nullable(),
+});
+
+export const failureFacts = z.object({
+  id: z.number(),
+  error: z.object({ name: z.string(), message: z.string(), traceback: z.string() }).nullable(),
+  cell: ranSource.nullable(),
+  seconds: z.number().nullable(),
+  /** The innermost statement of the user's own that led to the error. */
+  statement: z
+    .object({ source: ranSource, opening: z.string(), ordinal: z.number(), call: z.string().nullable() })
+    .nullable(),
+  /** Null where the cell can't be resumed. `repeats` is the statement that would start over. */
+  resume: z.object({ repeats: z.string().nullable() }).nullable(),
+  save: saveFacts.nullable(),
+  /** The kernel's working folder, what is in it, and the kernel's variables. */
+  folder: z.string(),
+  files: z.array(z.string()),
+  names: z.array(z.string()),
+});
+
+export type FailureFacts = z.infer<typeof failureFacts>;
+export type SaveFacts = z.infer<typeof saveFacts>;
+export type DefinitionCulprit = z.infer<typeof definitionCulprit>;
+export type ResourceCulprit = z.infer<typeof resourceCulprit>;
+export type Culprit = DefinitionCulprit | ResourceCulprit;
+export type Places = NonNullable<z.infer<typeof places>>;

@@ -1,0 +1,28 @@
+import { Draft } from '../../python/draft';
+import { argumentOf, calleeName, plainString } from '../../python/syntax';
+import { changesOf, type Verdict } from '../remedy';
+import { resumptionNotice } from '../resumption';
+import type { SaveCase } from './cause';
+
+export function diagnoseTextModeSave({ facts, project, statement }: SaveCase): Verdict[] {
+  if (!facts.error?.message.includes('write() argument must be str')) return [];
+  const verdict: Verdict = {
+    cause: 'text-mode',
+    title: 'The file was opened for text',
+    explanation: 'A pickle is bytes, so its file must be opened with `"wb"`.',
+    findings: [],
+    fixes: [],
+  };
+  const headers = statement ? statement.node.ancestors('with_statement').map((each) => each.children[0]!) : [];
+  const mode = [...(statement ? [statement.node] : []), ...headers]
+    .flatMap((node) => node.descendants('call'))
+    .filter((call) => calleeName(call) === 'open' && !call.text.includes('encoding'))
+    .flatMap((call) => [argumentOf(call, 1, 'mode'), argumentOf(call, 0, 'mode')])
+    .find((node) => /^[wax]t?\+?$/.test(plainString(node) ?? ''));
+  if (!statement || !mode) return [verdict];
+  const draft = new Draft(project);
+  draft.replace(statement.unit, mode, mode.text.replace(/([wax])t?/, '$1b'));
+  const fix = { id: 'open-binary', title: 'Open the file in binary mode', consequence: resumptionNotice(facts) };
+  const changes = changesOf(draft.finish());
+  return [{ ...verdict, fixes: [{ ...fix, grade: 'safe', changes, actions: [], resume: 'inserted', needsMain: [] }] }];
+}

@@ -1,0 +1,33 @@
+import type { FailureFacts } from '../core/causes/evidence';
+import { publicDiagnosis, type Verdict } from '../core/causes/remedy';
+import { diagnoseSave } from '../core/causes/save/diagnose';
+import type { NotebookCell } from '../core/notebook/cells';
+import { Project } from '../core/python/project';
+import type { Problem } from './problem';
+import { pythonParser } from './python-parser';
+
+/** A problem with the evidence and the fixes behind it. */
+export interface CaseFile {
+  problem: Problem;
+  facts: FailureFacts;
+  verdicts: Verdict[];
+  /** The position of the cell that failed, where the notebook has it. */
+  cellIndex: number | undefined;
+}
+
+export async function projectOf(facts: FailureFacts, cells: NotebookCell[]): Promise<Project> {
+  return new Project(await pythonParser(), cells, facts.names);
+}
+
+export async function openCase(facts: FailureFacts, cells: NotebookCell[], cellIndex?: number): Promise<CaseFile> {
+  const project = await projectOf(facts, cells);
+  const failed = facts.cell && /^cell:(\d+)$/.exec(project.unitOf(facts.cell).target)?.[1];
+  return caseFile(facts, diagnoseSave(facts, project), cellIndex ?? (failed ? Number(failed) : undefined));
+}
+
+export function caseFile(facts: FailureFacts, verdicts: Verdict[], cellIndex: number | undefined): CaseFile {
+  const cell = cellIndex === undefined ? 'a cell that is not saved' : `cell ${cellIndex + 1}`;
+  const place = facts.error ? cell : (facts.save?.root ?? cell);
+  const problem = { id: crypto.randomUUID(), place, error: facts.error, diagnoses: verdicts.map(publicDiagnosis) };
+  return { problem, facts, verdicts, cellIndex };
+}

@@ -1,0 +1,170 @@
+import { z } from 'zod';
+import type { SourceChange } from '../core/causes/diagnosis';
+import type { Remedy } from '../core/causes/remedy';
+import { openCheckpoint } from '../core/checkpoint/open';
+import { describeSummary } from '../core/checkpoint/summary';
+import { messageOf, UserError } from '../core/errors';
+import type { CellEdit } from '../core/notebook/cells';
+import type { CaseFile } from './case-file';
+import { kernelDisk } from './kernel-disk';
+import type { NotebookStore } from './notebook-store';
+import { PluginError, type Plugin } from './plugin';
+import type { MendOptions, MendResult, MendStep, Proof } from './problem';
+
+export interface MendContext {
+  plugin: Plugin;
+  store: NotebookStore;
+  /** Diagnoses the error that the resumed cell has just met. */
+  nextCase(cellIndex: number | undefined): Promise<CaseFile | undefined>;
+}
+
+const outcome = z.object({ passed: z.boolean(), written: z.array(z.string()) });
+
+/** One try at one fix: patch, mend, resume, prove. Where it does not hold, source and objects are put back. */
+export class Mend {
+  readonly changes: SourceChange[];
+  private readonly edits: CellEdit[];
+  private isPatched = false;
+
+  constructor(
+    private readonly context: MendContext,
+    private readonly found: CaseFile,
+    readonly remedy: Remedy,
+    private readonly options: MendOptions,
+  ) {
+    this.changes = remedy.changes.map((change) => ({ ...change, after: options.edited?.[change.target] ?? change.after }));
+    this.edits = this.changes
+      .filter(({ target }) => target.startsWith('cell:'))
+      .map(({ target, before, after }) => ({ index: Number(target.slice('cell:'.length)), before: before ?? '', after }));
+  }
+
+  async run(): Promise<MendResult> {
+    const { plugin, store } = this.context;
+    await this.step('patch', 'Patch the source', () => store.apply(this.edits));
+    this.isPatched = true;
+    let awaits: boolean;
+    try {
+      ({ awaits } = await this.step('mend', 'Mend the objects in memory', () => this.mendLive()));
+    } catch (error) {
+      await this.revertCells();
+      if (!(error instanceof PluginError)) throw new UserError(`${messageOf(error)} The notebook is as it was.`);
+      return this.failed(`The objects in memory couldn't be mended (${error.message})`);
+    }
+    if (!this.found.facts.error) return this.fixed('Mended. It can be saved now.', []);
+
+    this.report('resume', 'Go on from the failing statement', 'running');
+    const { reply, outputs } = await plugin.resume(awaits, this.options.onOutput).catch((error: unknown) => {
+      this.report('resume', 'Go on from the failing statement', 'failed');
+      throw new UserError(`${messageOf(error)} The notebook keeps its patch; run it again from the top.`);
+    });
+    const { passed, written } = await plugin.call('outcome', {}, outcome);
+    const error = reply.status === 'error' ? `${reply.ename}: ${reply.evalue}`.slice(0, 300) : undefined;
+    const next = error && !error.startsWith('KeyboardInterrupt') ? await this.context.nextCase(this.found.cellIndex) : undefined;
+    // With only part of the value to go by, a further culprit is progress and no failure.
+    const foundMore = this.found.facts.save?.complete === false && Boolean(next?.verdicts.length);
+    const holds = passed || !next || foundMore;
+    this.report('resume', 'Go on from the failing statement', holds ? 'done' : 'failed');
+    if (!holds) return this.undoAndFail(`The statement failed again (${error})`);
+
+    const proofs = await this.prove(passed ? written : []);
+    if (typeof proofs === 'string') return this.undoAndFail(proofs);
+    await this.showOutputs(outputs);
+    const ending = !error ? 'Fixed, and the cell ran to its end.' : next ? 'Fixed. The rest of the cell then met another error.' : 'Patched, and the cell was interrupted.';
+    return { ...this.fixed(this.remedy.resume === 'save' ? 'Moved, and saved again.' : ending, proofs), next: next?.problem };
+  }
+
+  /** Files that the resumed cell wrote stay. */
+  async undo(): Promise<void> {
+    await this.revertCells();
+    await this.context.plugin.call('undo', {}, z.null());
+  }
+
+  private mendLive(): Promise<{ awaits: boolean }> {
+    const changes = this.changes.map((change) => ({ ...change, path: pathOf(change) ?? null }));
+    const { actions, resume } = this.remedy;
+    const request = { failure: this.found.facts.id, changes, actions, resume };
+    return this.context.plugin.call('mend', request, z.object({ awaits: z.boolean() }));
+  }
+
+  /** Gives the reason where a written file does not decode. */
+  private async prove(paths: string[]): Promise<Proof[] | string> {
+    if (paths.length === 0) return [];
+    const label = 'Decode what was written';
+    this.report('prove', label, 'running');
+    const proofs: Proof[] = [];
+    for (const path of paths) {
+      const checkpoint = await openCheckpoint(kernelDisk(this.context.plugin), path);
+      const { summary } = checkpoint;
+      await checkpoint.close();
+      if (summary.complete) proofs.push({ path, summary: describeSummary(summary) });
+      // Only damage at its end is this save's doing; a format that we don't know proves nothing either way.
+      else if (summary.damage?.kind === 'cut' && path === this.found.facts.save?.path) {
+        this.report('prove', label, 'failed');
+        return `The file that was written doesn't decode (${summary.damage.reason})`;
+      }
+    }
+    this.report('prove', label, proofs.length > 0 ? 'done' : 'failed');
+    return proofs;
+  }
+
+  /** Replaces the cell's stale error. The fix stands even where the cell has been edited meanwhile. */
+  private async showOutputs(outputs: NonNullable<CellEdit['outputs']>): Promise<void> {
+    const index = this.found.cellIndex;
+    if (index === undefined || this.remedy.resume === 'save') return;
+    try {
+      const cell = (await this.context.store.cells())[index];
+      const kept = cell?.outputs?.filter((output) => output.output_type !== 'error') ?? [];
+      if (cell) await this.context.store.apply([{ index, before: cell.source, after: cell.source, outputs: [...kept, ...outputs] }]);
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+    }
+  }
+
+  private async revertCells(): Promise<void> {
+    if (!this.isPatched) return;
+    await this.context.store.apply(this.edits.map(({ index, before, after }) => ({ index, before: after, after: before })));
+    this.isPatched = false;
+  }
+
+  private async undoAndFail(reason: string): Promise<MendResult> {
+    await this.undo();
+    return this.failed(reason);
+  }
+
+  private failed(reason: string): MendResult {
+    const message = `${reason}, so the fix was undone in the source and in memory.`;
+    return { outcome: 'failed', message, proofs: [], created: [], notes: [] };
+  }
+
+  private fixed(message: string, proofs: Proof[]): MendResult {
+    const { save } = this.found.facts;
+    const { needsMain, resume } = this.remedy;
+    const notes = [
+      save?.overwrote && resume !== 'save' && `The failed save had already destroyed an older file at ${save.path}.`,
+      proofs.length > 0 && needsMain.length > 0 && `The file names ${needsMain.map((name) => `\`${name}\``).join(', ')} in \`__main__\`, so it loads only where that is defined.`,
+      this.changes.some(({ target }) => target.startsWith('unsaved:')) && "A patched cell isn't in the saved notebook; copy it from the diff.",
+    ].filter((note) => typeof note === 'string');
+    const created = this.changes.filter(({ before }) => before === null).map(({ label }) => label);
+    return { outcome: 'fixed', message, proofs, created, notes };
+  }
+
+  private async step<Result>(id: MendStep['id'], label: string, work: () => Promise<Result>): Promise<Result> {
+    this.report(id, label, 'running');
+    try {
+      const result = await work();
+      this.report(id, label, 'done');
+      return result;
+    } catch (error) {
+      this.report(id, label, 'failed');
+      throw error;
+    }
+  }
+
+  private report(id: MendStep['id'], label: string, state: MendStep['state']): void {
+    this.options.onStep?.({ id, label, state });
+  }
+}
+
+function pathOf({ target }: SourceChange): string | undefined {
+  return target.startsWith('file:') ? target.slice('file:'.length) : undefined;
+}

@@ -1,0 +1,25 @@
+import bootstrap from '../../resources/kernel/bootstrap.py?raw';
+
+const files = import.meta.glob<string>('../../resources/kernel/picklemend/*.py', {
+  query: '?raw',
+  import: 'default',
+  eager: true,
+});
+
+const modules = Object.fromEntries(Object.entries(files).map(([path, text]) => [/(\w+)\.py$/.exec(path)![1]!, text]));
+const serialised = JSON.stringify(modules);
+
+/** Named after its content, so that two versions of Picklemend can share a kernel. */
+export const PLUGIN_PACKAGE = `_picklemend_${hash(serialised)}`;
+
+/** One expression that installs the plugin in memory, unless it is there, and binds no name of the user's. */
+export const INSTALL_PLUGIN = `exec(${JSON.stringify(bootstrap)}, {"package": "${PLUGIN_PACKAGE}", "sources": ${JSON.stringify(serialised)}})`;
+
+/** An expression for the plugin's `rpc` module, or for None where the plugin is not installed. */
+export const PLUGIN = `__import__("sys").modules.get("${PLUGIN_PACKAGE}.rpc")`;
+
+function hash(text: string): string {
+  let value = 0;
+  for (let index = 0; index < text.length; index++) value = (Math.imul(value, 31) + text.charCodeAt(index)) | 0;
+  return (value >>> 0).toString(16);
+}
