@@ -11,7 +11,6 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 
-
 class InMemory(MetaPathFinder, Loader):
     def __init__(self, name: str, texts: dict[str, str]) -> None:
         self.name, self.texts = name, texts

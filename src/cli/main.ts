@@ -30,6 +30,16 @@ program
   .option('--json', 'print one JSON value')
   .action(async (path: string, options) => (await import('./inspect')).inspect(path, options));
 
+program
+  .command('fix')
+  .description('Run a notebook, and mend its failed saves and loads as they come')
+  .argument('<notebook>')
+  .option('--python <exe>', 'the Python to run it with')
+  .option('--dry-run', 'show the first fix as a diff, and apply none')
+  .option('--apply <fix-id>', 'take this choice too (repeatable)', (id, ids: string[]) => [...ids, id], [])
+  .option('--json', 'print the report as JSON')
+  .action(async (notebook: string, options) => (await import('./fix')).fix(notebook, options));
+
 try {
   await program.parseAsync();
 } catch (error) {

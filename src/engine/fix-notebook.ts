@@ -35,7 +35,8 @@ const MOST_FIXES_IN_A_CELL = 25;
 /** Runs a notebook on a private server, and mends it as errors come. */
 export async function fixNotebook(file: string, options: FixNotebookOptions): Promise<FixReport> {
   const path = resolve(file);
-  if ((await localDisk.stat(path))?.kind !== 'file') throw new UsageError(`There is no notebook at ${file}; check the path.`);
+  if ((await localDisk.stat(path))?.kind !== 'file')
+    throw new UsageError(`There is no notebook at ${file}; check the path.`);
   const cellCount = readCells(await readFile(path, 'utf8'), file).length;
   const { server, close } = await startPrivateServer({ ...options, root: dirname(path) });
   const connections: { dispose(): void }[] = [];
@@ -56,7 +57,12 @@ export async function fixNotebook(file: string, options: FixNotebookOptions): Pr
       options.onProgress?.(`Running cell ${index + 1} of ${cellCount}`);
       const { error } = await runner.run(cell);
       if (!error) continue;
-      const unparsed = { id: '', place: `cell ${index + 1}`, error: { ...error, traceback: '' }, diagnoses: [] };
+      const unparsed = {
+        id: '',
+        place: `cell ${index + 1}`,
+        error: { ...error, traceback: '' },
+        diagnoses: [],
+      };
       await mendCell(watched, (await watched.currentProblem()) ?? unparsed, report, options);
     }
     return report;
@@ -66,18 +72,31 @@ export async function fixNotebook(file: string, options: FixNotebookOptions): Pr
   }
 }
 
-async function mendCell(watched: WatchedNotebook, first: Problem, report: FixReport, options: FixNotebookOptions): Promise<void> {
+async function mendCell(
+  watched: WatchedNotebook,
+  first: Problem,
+  report: FixReport,
+  options: FixNotebookOptions,
+): Promise<void> {
   let problem: Problem | undefined = first;
   for (let count = 0; problem; count++) {
     const fixes: Fix[] = problem.diagnoses.flatMap((diagnosis) => diagnosis.fixes);
-    const fix = fixes.find(({ id }) => options.apply?.includes(id)) ?? fixes.find(({ grade }) => grade === 'safe');
+    const fix =
+      fixes.find(({ id }) => options.apply?.includes(id)) ?? fixes.find(({ grade }) => grade === 'safe');
     report.diagnoses.push(...problem.diagnoses);
     options.onProblem?.(problem, fix);
-    const result: MendResult | undefined = fix && !options.dryRun && count < MOST_FIXES_IN_A_CELL ? await watched.mend(problem.id, fix.id) : undefined;
+    const result: MendResult | undefined =
+      fix && !options.dryRun && count < MOST_FIXES_IN_A_CELL
+        ? await watched.mend(problem.id, fix.id)
+        : undefined;
     if (result) options.onResult?.(result);
     report.outcome = result?.outcome ?? 'declined';
     if (result?.outcome !== 'fixed') {
-      report.error = { place: problem.place, name: problem.error?.name ?? '', message: result?.message ?? problem.error?.message ?? '' };
+      report.error = {
+        place: problem.place,
+        name: problem.error?.name ?? '',
+        message: result?.message ?? problem.error?.message ?? '',
+      };
       return;
     }
     report.created.push(...result.created);

@@ -13,7 +13,12 @@ export interface WatchOptions extends AttachmentEvents {
 export type WatchedNotebook = Attachment;
 
 /** Attaches as a second client. Resolves once the plugin is in place, which waits for a busy kernel. */
-export async function watchNotebook({ server, kernelId, notebookPath, ...events }: WatchOptions): Promise<WatchedNotebook> {
+export async function watchNotebook({
+  server,
+  kernelId,
+  notebookPath,
+  ...events
+}: WatchOptions): Promise<WatchedNotebook> {
   const settings = serverSettings(server);
   const kernel = connectKernel(settings, kernelId);
   const attachment = new (class extends Attachment {

@@ -83,7 +83,8 @@ export class Attachment {
       this.lastMend = result.outcome === 'fixed' ? mend : undefined;
       if (result.outcome === 'failed') return result;
       this.cases.delete(problemId);
-      const followUp = result.proofs.length > 0 && !result.next ? await this.followUp(found, remedy.needsMain) : undefined;
+      const followUp =
+        result.proofs.length > 0 && !result.next ? await this.followUp(found, remedy.needsMain) : undefined;
       if (!followUp) await this.plugin.call('release', { failure: found.facts.id }, z.null());
       return { ...result, followUp };
     });
@@ -104,9 +105,15 @@ export class Attachment {
     const { format, globals } = checkpoint.summary;
     await checkpoint.close();
     const loader = format.startsWith('torch') ? 'torch' : format.includes('joblib') ? 'joblib' : 'pickle';
-    const { loads, error } = await this.plugin.call('load_afresh', { path, loader }, z.object({ loads: z.boolean(), error: z.string() }));
+    const { loads, error } = await this.plugin.call(
+      'load_afresh',
+      { path, loader },
+      z.object({ loads: z.boolean(), error: z.string() }),
+    );
     if (loads) return { loads, message: 'It loads in a fresh interpreter.' };
-    const needed = globals.filter((name) => name.startsWith('__main__.')).map((name) => `\`${name.slice('__main__.'.length)}\``);
+    const needed = globals
+      .filter((name) => name.startsWith('__main__.'))
+      .map((name) => `\`${name.slice('__main__.'.length)}\``);
     const needs = needed.length > 0 ? ` It needs ${needed.join(', ')} defined in \`__main__\`.` : '';
     return { loads, message: `A fresh interpreter can't load it (${error}).${needs}` };
   }
@@ -125,7 +132,11 @@ export class Attachment {
 
   private async followUp(found: CaseFile, names: string[]): Promise<Problem | undefined> {
     if (names.length === 0) return undefined;
-    const verdicts = diagnoseMainDependence(found.facts, await projectOf(found.facts, await this.store.cells()), names);
+    const verdicts = diagnoseMainDependence(
+      found.facts,
+      await projectOf(found.facts, await this.store.cells()),
+      names,
+    );
     if (verdicts.length === 0) return undefined;
     const next = caseFile(found.facts, verdicts, found.cellIndex);
     return this.keep({ ...next, problem: { ...next.problem, error: null } }).problem;
@@ -170,7 +181,9 @@ export class Attachment {
     this.events.onState?.(isGone ? 'dead' : 'restarting');
     this.cases.clear();
     this.lastMend = undefined;
-    this.channel.failPending(isGone ? 'The kernel stopped.' : 'The kernel restarted, and its memory is gone.');
+    this.channel.failPending(
+      isGone ? 'The kernel stopped.' : 'The kernel restarted, and its memory is gone.',
+    );
   }
 
   private onConnection(_kernel: unknown, status: Kernel.ConnectionStatus): void {

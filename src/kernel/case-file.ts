@@ -19,7 +19,11 @@ export async function projectOf(facts: FailureFacts, cells: NotebookCell[]): Pro
   return new Project(await pythonParser(), cells, facts.names);
 }
 
-export async function openCase(facts: FailureFacts, cells: NotebookCell[], cellIndex?: number): Promise<CaseFile> {
+export async function openCase(
+  facts: FailureFacts,
+  cells: NotebookCell[],
+  cellIndex?: number,
+): Promise<CaseFile> {
   const project = await projectOf(facts, cells);
   const failed = facts.cell && /^cell:(\d+)$/.exec(project.unitOf(facts.cell).target)?.[1];
   return caseFile(facts, diagnoseSave(facts, project), cellIndex ?? (failed ? Number(failed) : undefined));
@@ -28,6 +32,11 @@ export async function openCase(facts: FailureFacts, cells: NotebookCell[], cellI
 export function caseFile(facts: FailureFacts, verdicts: Verdict[], cellIndex: number | undefined): CaseFile {
   const cell = cellIndex === undefined ? 'a cell that is not saved' : `cell ${cellIndex + 1}`;
   const place = facts.error ? cell : (facts.save?.root ?? cell);
-  const problem = { id: crypto.randomUUID(), place, error: facts.error, diagnoses: verdicts.map(publicDiagnosis) };
+  const problem = {
+    id: crypto.randomUUID(),
+    place,
+    error: facts.error,
+    diagnoses: verdicts.map(publicDiagnosis),
+  };
   return { problem, facts, verdicts, cellIndex };
 }

@@ -38,20 +38,29 @@ export class KernelChannel {
   }
 
   private async executeOnce(content: ExecuteContent, onText?: (text: string) => void): Promise<Execution> {
-    if (this.kernel.isDisposed || this.kernel.status === 'dead') throw new UserError('The kernel has stopped; start it again.');
-    const future = this.kernel.requestExecute({ store_history: false, stop_on_error: false, allow_stdin: false, ...content });
+    if (this.kernel.isDisposed || this.kernel.status === 'dead')
+      throw new UserError('The kernel has stopped; start it again.');
+    const future = this.kernel.requestExecute({
+      store_history: false,
+      stop_on_error: false,
+      allow_stdin: false,
+      ...content,
+    });
     const id = future.msg.header.msg_id;
     const outputs: CellOutput[] = [];
     future.onIOPub = (message) => {
       const { transient: _transient, ...fields } = message.content as Record<string, unknown>;
-      if (OUTPUT_TYPES.includes(message.header.msg_type)) outputs.push({ ...fields, output_type: message.header.msg_type });
+      if (OUTPUT_TYPES.includes(message.header.msg_type))
+        outputs.push({ ...fields, output_type: message.header.msg_type });
       if (KernelMessage.isStreamMsg(message)) onText?.(message.content.text);
     };
     let fail: (error: Error) => void = () => undefined;
     const lost = new Promise<never>((_, reject) => this.waiting.add((fail = reject)));
     this.ownRequests.add(id);
     try {
-      const done = future.done.catch(() => Promise.reject(new UserError('The kernel stopped before it answered.')));
+      const done = future.done.catch(() =>
+        Promise.reject(new UserError('The kernel stopped before it answered.')),
+      );
       return { reply: (await Promise.race([done, lost])).content, outputs };
     } finally {
       this.waiting.delete(fail);

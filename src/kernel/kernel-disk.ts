@@ -25,7 +25,7 @@ export function kernelDisk(plugin: Plugin): Disk {
         size,
         async read(offset, length) {
           const result = new Uint8Array(Math.max(0, Math.min(length, size - offset)));
-          for (let filled = 0; filled < result.length; ) {
+          for (let filled = 0; filled < result.length;) {
             const at = offset + filled;
             let block = last;
             if (at < block.offset || at >= block.offset + block.bytes.length) {

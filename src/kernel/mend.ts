@@ -32,10 +32,17 @@ export class Mend {
     readonly remedy: Remedy,
     private readonly options: MendOptions,
   ) {
-    this.changes = remedy.changes.map((change) => ({ ...change, after: options.edited?.[change.target] ?? change.after }));
+    this.changes = remedy.changes.map((change) => ({
+      ...change,
+      after: options.edited?.[change.target] ?? change.after,
+    }));
     this.edits = this.changes
       .filter(({ target }) => target.startsWith('cell:'))
-      .map(({ target, before, after }) => ({ index: Number(target.slice('cell:'.length)), before: before ?? '', after }));
+      .map(({ target, before, after }) => ({
+        index: Number(target.slice('cell:'.length)),
+        before: before ?? '',
+        after,
+      }));
   }
 
   async run(): Promise<MendResult> {
@@ -47,7 +54,8 @@ export class Mend {
       ({ awaits } = await this.step('mend', 'Mend the objects in memory', () => this.mendLive()));
     } catch (error) {
       await this.revertCells();
-      if (!(error instanceof PluginError)) throw new UserError(`${messageOf(error)} The notebook is as it was.`);
+      if (!(error instanceof PluginError))
+        throw new UserError(`${messageOf(error)} The notebook is as it was.`);
       return this.failed(`The objects in memory couldn't be mended (${error.message})`);
     }
     if (!this.found.facts.error) return this.fixed('Mended. It can be saved now.', []);
@@ -59,7 +67,10 @@ export class Mend {
     });
     const { passed, written } = await plugin.call('outcome', {}, outcome);
     const error = reply.status === 'error' ? `${reply.ename}: ${reply.evalue}`.slice(0, 300) : undefined;
-    const next = error && !error.startsWith('KeyboardInterrupt') ? await this.context.nextCase(this.found.cellIndex) : undefined;
+    const next =
+      error && !error.startsWith('KeyboardInterrupt')
+        ? await this.context.nextCase(this.found.cellIndex)
+        : undefined;
     // With only part of the value to go by, a further culprit is progress and no failure.
     const foundMore = this.found.facts.save?.complete === false && Boolean(next?.verdicts.length);
     const holds = passed || !next || foundMore;
@@ -69,8 +80,15 @@ export class Mend {
     const proofs = await this.prove(passed ? written : []);
     if (typeof proofs === 'string') return this.undoAndFail(proofs);
     await this.showOutputs(outputs);
-    const ending = !error ? 'Fixed, and the cell ran to its end.' : next ? 'Fixed. The rest of the cell then met another error.' : 'Patched, and the cell was interrupted.';
-    return { ...this.fixed(this.remedy.resume === 'save' ? 'Moved, and saved again.' : ending, proofs), next: next?.problem };
+    const ending = !error
+      ? 'Fixed, and the cell ran to its end.'
+      : next
+        ? 'Fixed. The rest of the cell then met another error.'
+        : 'Patched, and the cell was interrupted.';
+    return {
+      ...this.fixed(this.remedy.resume === 'save' ? 'Moved, and saved again.' : ending, proofs),
+      next: next?.problem,
+    };
   }
 
   /** Files that the resumed cell wrote stay. */
@@ -113,8 +131,8 @@ export class Mend {
     if (index === undefined || this.remedy.resume === 'save') return;
     try {
       const cell = (await this.context.store.cells())[index];
-      const kept = cell?.outputs?.filter((output) => output.output_type !== 'error') ?? [];
-      if (cell) await this.context.store.apply([{ index, before: cell.source, after: cell.source, outputs: [...kept, ...outputs] }]);
+      const unchanged = cell && { index, before: cell.source, after: cell.source };
+      if (unchanged) await this.context.store.apply([{ ...unchanged, inPlaceOfError: outputs }]);
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
     }
@@ -122,7 +140,9 @@ export class Mend {
 
   private async revertCells(): Promise<void> {
     if (!this.isPatched) return;
-    await this.context.store.apply(this.edits.map(({ index, before, after }) => ({ index, before: after, after: before })));
+    await this.context.store.apply(
+      this.edits.map(({ index, before, after }) => ({ index, before: after, after: before })),
+    );
     this.isPatched = false;
   }
 
@@ -140,15 +160,24 @@ export class Mend {
     const { save } = this.found.facts;
     const { needsMain, resume } = this.remedy;
     const notes = [
-      save?.overwrote && resume !== 'save' && `The failed save had already destroyed an older file at ${save.path}.`,
-      proofs.length > 0 && needsMain.length > 0 && `The file names ${needsMain.map((name) => `\`${name}\``).join(', ')} in \`__main__\`, so it loads only where that is defined.`,
-      this.changes.some(({ target }) => target.startsWith('unsaved:')) && "A patched cell isn't in the saved notebook; copy it from the diff.",
+      save?.overwrote &&
+        resume !== 'save' &&
+        `The failed save had already destroyed an older file at ${save.path}.`,
+      proofs.length > 0 &&
+        needsMain.length > 0 &&
+        `The file names ${needsMain.map((name) => `\`${name}\``).join(', ')} in \`__main__\`, so it loads only where that is defined.`,
+      this.changes.some(({ target }) => target.startsWith('unsaved:')) &&
+        "A patched cell isn't in the saved notebook; copy it from the diff.",
     ].filter((note) => typeof note === 'string');
     const created = this.changes.filter(({ before }) => before === null).map(({ label }) => label);
     return { outcome: 'fixed', message, proofs, created, notes };
   }
 
-  private async step<Result>(id: MendStep['id'], label: string, work: () => Promise<Result>): Promise<Result> {
+  private async step<Result>(
+    id: MendStep['id'],
+    label: string,
+    work: () => Promise<Result>,
+  ): Promise<Result> {
     this.report(id, label, 'running');
     try {
       const result = await work();

@@ -6,7 +6,9 @@ const files = import.meta.glob<string>('../../resources/kernel/picklemend/*.py',
   eager: true,
 });
 
-const modules = Object.fromEntries(Object.entries(files).map(([path, text]) => [/(\w+)\.py$/.exec(path)![1]!, text]));
+const modules = Object.fromEntries(
+  Object.entries(files).map(([path, text]) => [/(\w+)\.py$/.exec(path)![1]!, text]),
+);
 const serialised = JSON.stringify(modules);
 
 /** Named after its content, so that two versions of Picklemend can share a kernel. */
@@ -20,6 +22,7 @@ export const PLUGIN = `__import__("sys").modules.get("${PLUGIN_PACKAGE}.rpc")`;
 
 function hash(text: string): string {
   let value = 0;
-  for (let index = 0; index < text.length; index++) value = (Math.imul(value, 31) + text.charCodeAt(index)) | 0;
+  for (let index = 0; index < text.length; index++)
+    value = (Math.imul(value, 31) + text.charCodeAt(index)) | 0;
   return (value >>> 0).toString(16);
 }

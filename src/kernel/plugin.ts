@@ -23,7 +23,10 @@ export class Plugin {
       await this.install();
       reply = await this.ask(method, args);
     }
-    if (!reply) throw new UserError("Picklemend's plugin didn't start in this kernel; it needs IPython on Python 3.8 or later.");
+    if (!reply)
+      throw new UserError(
+        "Picklemend's plugin didn't start in this kernel; it needs IPython on Python 3.8 or later.",
+      );
     if ('error' in reply) throw new PluginError(reply.error);
     return schema.parse(reply.result);
   }
@@ -38,7 +41,9 @@ export class Plugin {
     // Guarded, since an error in an expression would replace the user's own for %debug.
     const user_expressions = { reply: `${PLUGIN} and ${PLUGIN}.call(${request})` };
     const { reply } = await this.channel.execute({ code: '', silent: true, user_expressions });
-    const result = expressionResult.safeParse(reply.status === 'ok' ? reply.user_expressions.reply : undefined);
+    const result = expressionResult.safeParse(
+      reply.status === 'ok' ? reply.user_expressions.reply : undefined,
+    );
     return result.success ? answer.parse(JSON.parse(result.data.data['application/json'].json)) : undefined;
   }
 }

@@ -48,7 +48,9 @@ class Mender:
     def add_methods(self, target: str, culprit: int, names: list[str]) -> None:
         source, cls = self.patched[target], type(self.groups[culprit].owner)
         wanted = {f"{cls.__name__}.{name}" for name in names}
-        methods = [node for node, name in definitions(source.tree) if ".".join(name.split(".")[-2:]) in wanted]
+        methods = [
+            node for node, name in definitions(source.tree) if ".".join(name.split(".")[-2:]) in wanted
+        ]
         holder: Any = ast.parse(f"class {cls.__name__}: pass")
         holder.body[0].body = methods
         scratch: dict[str, Any] = {}
@@ -92,7 +94,9 @@ class Mender:
             return function.__globals__[name]
         if origin == "default":
             code = function.__code__
-            positional = zip(reversed(code.co_varnames[: code.co_argcount]), reversed(function.__defaults__ or ()))
+            positional = zip(
+                reversed(code.co_varnames[: code.co_argcount]), reversed(function.__defaults__ or ())
+            )
             return {**dict(positional), **(function.__kwdefaults__ or {})}[name]
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
         return self._shared_state({member: cells[member] for member in members if member in cells}, members)
@@ -112,11 +116,15 @@ class Mender:
                         if name in members and name not in cells:
                             cells[name] = cell
                             fresh.append(cell)
-        state = SimpleNamespace(**{name: cell.cell_contents for name, cell in cells.items() if cell != CellType()})
+        state = SimpleNamespace(
+            **{name: cell.cell_contents for name, cell in cells.items() if cell != CellType()}
+        )
         self._states.update(dict.fromkeys(map(id, cells.values()), state))
         return state
 
-    def replace_classes(self, target: str, culprit: int, name: str, factory: list[str] | None, stored: dict[str, str]) -> None:
+    def replace_classes(
+        self, target: str, culprit: int, name: str, factory: list[str] | None, stored: dict[str, str]
+    ) -> None:
         """`factory` lists the captures that `name` takes to make the class; `stored`, those kept on instances."""
         if not self.groups[culprit].members:
             return

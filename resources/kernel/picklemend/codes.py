@@ -43,8 +43,7 @@ def fingerprint(code: CodeType) -> tuple[object, ...]:
 def outline(code: CodeType) -> tuple[object, ...]:
     """Looser than `fingerprint`: instructions differ with what else was compiled alongside."""
     constants = {
-        constant.co_name if isinstance(constant, CodeType) else repr(constant)
-        for constant in code.co_consts
+        constant.co_name if isinstance(constant, CodeType) else repr(constant) for constant in code.co_consts
     }
     return (code.co_name, code.co_varnames, {*code.co_names, *code.co_freevars}, constants)
 

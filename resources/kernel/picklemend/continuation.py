@@ -62,7 +62,11 @@ def only_passes_on(frame: Frame) -> bool:
         return last.value in frame.calls
     for parent, child in zip([frame.scope[0], *frame.statements], frame.statements):
         block = blocks_of(parent)[block_index(parent, child)]
-        if isinstance(parent, (ast.For, ast.While)) or block[-1] is not child or getattr(parent, "orelse", None):
+        if (
+            isinstance(parent, (ast.For, ast.While))
+            or block[-1] is not child
+            or getattr(parent, "orelse", None)
+        ):
             return False
     return isinstance(last, ast.Expr) and last.value in frame.calls
 
@@ -113,7 +117,11 @@ class Continuation:
         if self.mode == "inserted" and (len(chain) == 1 or reopens):
             span = changed_range(old_block, chain[0], block)
             # Definitions were made while mending; running them again would make them stale.
-            new = [each for each in block[span.start : span.stop] if not isinstance(each, (ast.FunctionDef, ast.ClassDef))]
+            new = [
+                each
+                for each in block[span.start : span.stop]
+                if not isinstance(each, (ast.FunctionDef, ast.ClassDef))
+            ]
             return [*new, ast.Expr(calling(self.after_statement)), *block[span.stop :]]
         node = counterpart(old_block, chain[0], block)
         rest = [] if self.mode == "save" else block[block.index(node) + 1 :]
@@ -174,7 +182,9 @@ class Continuation:
             loops = [each for each in chain[:-1] if isinstance(each, (ast.For, ast.While))]
             goes_on = not is_target or (bool(loops) and self.repeated is None)
             if "a" in mode:
-                redone += [ast.Expr(calling(drop_partial_pickle, ast.Name(name, ast.Load())))] if is_target else []
+                redone += (
+                    [ast.Expr(calling(drop_partial_pickle, ast.Name(name, ast.Load())))] if is_target else []
+                )
             elif goes_on and mode[0] in "wx" and type(file).__module__ == "_io":
                 item.context_expr = calling(_open_to_append, holding(file), ast.Constant(is_target))
             else:
@@ -199,7 +209,11 @@ class Continuation:
                 await eval(code, frame.globals, frame.locals)
                 return result[0]
 
-            return run_awaiting if self.awaits else lambda: (eval(code, frame.globals, frame.locals), result[0])[1]
+            return (
+                run_awaiting
+                if self.awaits
+                else lambda: (eval(code, frame.globals, frame.locals), result[0])[1]
+            )
         return self._as_function()
 
     def _as_function(self) -> Callable[[], Any]:
@@ -217,7 +231,11 @@ class Continuation:
         holder.body = [function]
         scratch: dict[str, Any] = {}
         exec(self._compiled([holder]), frame.globals, scratch)
-        resumed = next(each for each in vars(scratch[holder.name]).values() if hasattr(getattr(each, "__func__", each), "__code__"))
+        resumed = next(
+            each
+            for each in vars(scratch[holder.name]).values()
+            if hasattr(getattr(each, "__func__", each), "__code__")
+        )
         return lambda: resumed(*(frame.locals[name] for name in names))
 
     def _compiled(self, body: list[ast.stmt]) -> Any:

@@ -89,7 +89,13 @@ def describe_code(code: CodeType, qualified: str) -> dict[str, Any]:
     """For a definition whose live object is gone."""
     is_class = code.co_flags & 1 == 0  # CO_OPTIMIZED is set on every function
     return {
-        **{"paths": [], "count": 0, "cuts": None, "kind": "class" if is_class else "function", "module": "__main__"},
+        **{
+            "paths": [],
+            "count": 0,
+            "cuts": None,
+            "kind": "class" if is_class else "function",
+            "module": "__main__",
+        },
         **{"name": qualified, "site": function_site(code), "standing": "missing", "boundAs": []},
         **{"captures": [], "wraps": None, "places": None, "made": None, "globals": [], "plainBase": False},
     }
@@ -115,7 +121,11 @@ def _definition(group: Group, names: dict[str, object]) -> dict[str, Any]:
         "standing": standing,
         "boundAs": [name for name, bound in module.items() if bound is value and not name.startswith("_")],
         "captures": [
-            {"name": name, "plain": all(is_plain(values.get(name)) for values in captures), "hashable": all(_is_hashable(values.get(name)) for values in captures)}
+            {
+                "name": name,
+                "plain": all(is_plain(values.get(name)) for values in captures),
+                "hashable": all(_is_hashable(values.get(name)) for values in captures),
+            }
             for name in captures[0]
         ],
         "wraps": wrapped_name(value) if is_function else None,
@@ -168,7 +178,10 @@ def _shape(value: Any, depth: int = 0) -> object:
         return type(value).__name__
     if isinstance(value, FunctionType):
         held = {name: part for name, part in closure_of(value).items() if name != "__class__"}
-        return (fingerprint(value.__code__), _shape([value.__defaults__, value.__kwdefaults__, held], depth + 1))
+        return (
+            fingerprint(value.__code__),
+            _shape([value.__defaults__, value.__kwdefaults__, held], depth + 1),
+        )
     if isinstance(value, enum.Enum):
         return (value.name, _shape(value.value, depth + 1))
     if isinstance(value, type) and depth == 0:

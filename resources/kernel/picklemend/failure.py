@@ -47,7 +47,11 @@ class Failure:
         if len(text) > _LONGEST_TRACEBACK:
             text = f"{text[: _LONGEST_TRACEBACK // 2]}\n  ...\n{text[-_LONGEST_TRACEBACK // 2 :]}"
         return {
-            "error": {"name": type(self.error).__name__, "message": str(self.error)[:4000], "traceback": text},
+            "error": {
+                "name": type(self.error).__name__,
+                "message": str(self.error)[:4000],
+                "traceback": text,
+            },
             "statement": describe_statement(self.user_frame),
             "save": save_facts,
             "resume": self._describe_resumption(),
@@ -92,11 +96,20 @@ class Failure:
             return {**facts, **self._describe_walk(walk(save.value, save.mode), root, names)}
         culprits = [describe_code(code, name) for code, name in self._named_in_message(save)]
         self.groups = [Group([]) for _ in culprits]
-        return {**facts, "root": root, "complete": False, "culprits": culprits, "chain": None, "isModule": False}
+        return {
+            **facts,
+            "root": root,
+            "complete": False,
+            "culprits": culprits,
+            "chain": None,
+            "isModule": False,
+        }
 
     def _describe_walk(self, found: Walk, root: str, names: dict[str, object]) -> dict[str, Any]:
         self.groups = grouped(list(found.culprits.values()))
-        too_deep = self.error is None or isinstance(self.error, RecursionError) or "recursion" in str(self.error)
+        too_deep = (
+            self.error is None or isinstance(self.error, RecursionError) or "recursion" in str(self.error)
+        )
         return {
             "root": root,
             "complete": found.complete,
@@ -107,7 +120,9 @@ class Failure:
 
     def _named_in_message(self, save: Save) -> list[tuple[CodeType, str]]:
         """The value was a temporary and is gone, so only the message can say which definition it was."""
-        named = re.search(r"(?:local object '|<(?:function|class) '?(?:__main__\.)?)([\w.<>]+)", str(self.error))
+        named = re.search(
+            r"(?:local object '|<(?:function|class) '?(?:__main__\.)?)([\w.<>]+)", str(self.error)
+        )
         if not named:
             return []
         frame, qualified = save.callers[-1], named.group(1)
@@ -140,7 +155,9 @@ class Failure:
     def paths_in_play(self) -> list[str]:
         """Files that the resumed statement may write: the save's own, and any that its text names."""
         frames = self.save.callers[-1:] if self.save else []
-        nodes = [(frame, node) for frame in frames for part in frame.statements[-1:] for node in own_nodes(part)]
+        nodes = [
+            (frame, node) for frame in frames for part in frame.statements[-1:] for node in own_nodes(part)
+        ]
         named = [frame.evaluate(node) for frame, node in nodes if _may_be_path(node)]
         values = [self.save.file if self.save else None, *named]
         return list(dict.fromkeys(path for path in map(path_of_file, values) if path))
@@ -168,8 +185,14 @@ def _spawns(frames: list[Frame]) -> bool:
     for frame in frames:
         if "popen_spawn" in frame.module or "popen_forkserver" in frame.module:
             return True
-        owner = frame.locals.get("self") if frame.module.startswith(("multiprocessing", "concurrent")) else None
-        values = [owner, getattr(owner, "_pool", None), *(_mentioned(frame).values() if frame.is_users else ())]
+        owner = (
+            frame.locals.get("self") if frame.module.startswith(("multiprocessing", "concurrent")) else None
+        )
+        values = [
+            owner,
+            getattr(owner, "_pool", None),
+            *(_mentioned(frame).values() if frame.is_users else ()),
+        ]
         for value in values:
             if type(value).__module__.startswith(("multiprocessing", "concurrent")):
                 context = getattr(value, "_mp_context", None) or getattr(value, "_ctx", None)
@@ -194,7 +217,9 @@ def describe_statement(frame: Frame | None) -> dict[str, Any] | None:
         pending += inner_statements(everything[-1])
     on_like_lines = frame.source.python.split("\n")
     first = opening(statement)
-    likes = [node for node in everything if first in on_like_lines[node.lineno - 1] and opening(node) == first]
+    likes = [
+        node for node in everything if first in on_like_lines[node.lineno - 1] and opening(node) == first
+    ]
     likes.sort(key=lambda node: (node.lineno, node.col_offset))
     return {
         "source": frame.source.describe(),

@@ -17,7 +17,19 @@ from .sources import PLUGIN_FOLDER, Source, source_of
 MISSING = object()
 
 _PURE_METHODS = frozenset(
-    ["state_dict", "copy", "items", "keys", "values", "get", "get_params", "tolist", "cpu", "detach", "format"]
+    [
+        "state_dict",
+        "copy",
+        "items",
+        "keys",
+        "values",
+        "get",
+        "get_params",
+        "tolist",
+        "cpu",
+        "detach",
+        "format",
+    ]
 )
 _PURE_FUNCTIONS = frozenset(
     ["dict", "list", "tuple", "set", "len", "str", "int", "float", "vars", "range", "Path", "partial"]

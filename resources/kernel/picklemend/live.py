@@ -118,7 +118,12 @@ class Changes:
             self.on_undo(holder.__setstate__, state)
             holder.__setstate__(_swapped(state, new))
             return
-        slots = [slot for base in kind.__mro__ for slot in vars(base).values() if type(slot) is MemberDescriptorType]
+        slots = [
+            slot
+            for base in kind.__mro__
+            for slot in vars(base).values()
+            if type(slot) is MemberDescriptorType
+        ]
         for slot in slots:
             with suppress(AttributeError, TypeError):
                 if id(old := slot.__get__(holder)) in new:

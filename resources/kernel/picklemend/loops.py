@@ -23,7 +23,9 @@ def remaining_items(frame: Frame, loop: ast.For) -> Any:
         by_key = False
     items: Any = frame.evaluate(walked)
     current: Any = frame.look_up(target)
-    used = {_text(node) for node in [target, *ast.walk(walked)] if isinstance(node, (ast.Name, ast.Attribute))}
+    used = {
+        _text(node) for node in [target, *ast.walk(walked)] if isinstance(node, (ast.Name, ast.Attribute))
+    }
     if current is MISSING or used & _assigned(loop) or not isinstance(items, _REPEATABLE):
         return None
     if isinstance(items, range) and start is None:

@@ -63,7 +63,9 @@ def _step_text(kind: str, key: Any) -> str:
         return f".flat[{key}]"
     if kind in ("capture", "global"):
         return f" (uses {key})"
-    return {"key": " (a key)", "member": " (a member)", "base": " (a base)", "default": " (a default)"}.get(kind, "")
+    return {"key": " (a key)", "member": " (a member)", "base": " (a base)", "default": " (a default)"}.get(
+        kind, ""
+    )
 
 
 def _without_module_tables(parts: list[str]) -> list[str]:

@@ -54,9 +54,16 @@ class Resumption:
                 self._rescue, inner, starts_over = self._rescue or inner, None, True
             edit = self._edit(inner, starts_over)
             continuation = Continuation(
-                frame, self._patched(frame), call, edit, self._pass, self.mode if inner is None else "statement"
+                frame,
+                self._patched(frame),
+                call,
+                edit,
+                self._pass,
+                self.mode if inner is None else "statement",
             )
-            lost_value = inner is None and save and not save.value_is_original and not _is_cheap(save.value_node)
+            lost_value = (
+                inner is None and save and not save.value_is_original and not _is_cheap(save.value_node)
+            )
             repeated = frame.statements[-1] if (starts_over and save) or lost_value else None
             if repeated := continuation.repeated or repeated:
                 self.repeats = frame.text_of(repeated).split("\n")[0].strip()
@@ -94,7 +101,9 @@ class Resumption:
             if same_cell or (source.path is not None and source.path == frame.source.path):
                 python = frame.source.python
                 versions = patched_counterpart(frame.source, source)
-                return max(versions, key=lambda each: SequenceMatcher(None, python, each.python).quick_ratio())
+                return max(
+                    versions, key=lambda each: SequenceMatcher(None, python, each.python).quick_ratio()
+                )
         return None
 
 
@@ -104,7 +113,14 @@ def _is_cheap(node: ast.expr | None) -> bool:
 
 def _own_work(frames: list[Frame]) -> list[Frame]:
     """Without IPython's frames, and without a cell whose whole body a magic ran."""
-    frames = [frame for frame in frames if not frame.module.startswith(("IPython.", "ipykernel.", "decorator"))]
-    while len(frames) > 1 and frames[1].is_top_level and frames[0].source and frames[0].source.written.lstrip().startswith("%%"):
+    frames = [
+        frame for frame in frames if not frame.module.startswith(("IPython.", "ipykernel.", "decorator"))
+    ]
+    while (
+        len(frames) > 1
+        and frames[1].is_top_level
+        and frames[0].source
+        and frames[0].source.written.lstrip().startswith("%%")
+    ):
         frames = frames[1:]
     return frames

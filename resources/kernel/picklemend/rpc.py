@@ -31,4 +31,6 @@ def call(request: str) -> Reply:
             warnings.simplefilter("ignore")
             return Reply({"result": getattr(session, method)(**arguments)})
     except BaseException as error:
-        return Reply({"error": str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"})
+        return Reply(
+            {"error": str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"}
+        )

@@ -64,7 +64,12 @@ class Session:
         seconds = time.time() - self._started if self._started else None
         self._cell = None
         if error is not None:
-            self._cell = {"error": id(error), "seconds": seconds, "text": result.info.raw_cell, "started": self._started}
+            self._cell = {
+                "error": id(error),
+                "seconds": seconds,
+                "text": result.info.raw_cell,
+                "started": self._started,
+            }
 
     def last_failure(self) -> dict[str, Any] | None:
         """The error of the last cell that ran, if it failed."""
@@ -74,7 +79,9 @@ class Session:
         failure = Failure(error, self._cell["started"])
         text = self._cell["text"]
         cell = {"kind": "cell", "text": text, "cellId": cell_ids.get(text.strip())}
-        return self._keep(failure, {**failure.describe_error(), "seconds": self._cell["seconds"], "cell": cell})
+        return self._keep(
+            failure, {**failure.describe_error(), "seconds": self._cell["seconds"], "cell": cell}
+        )
 
     def check(self, name: str) -> dict[str, Any]:
         if name not in shell().user_ns:
@@ -91,7 +98,13 @@ class Session:
         held.clear()
         forget_types()
         names = [name for name in shell().user_ns if isinstance(name, str)]
-        return {**facts, "id": self._last_id, "folder": os.getcwd(), "names": names, "files": os.listdir()[:5000]}
+        return {
+            **facts,
+            "id": self._last_id,
+            "folder": os.getcwd(),
+            "names": names,
+            "files": os.listdir()[:5000],
+        }
 
     def release(self, failure: int) -> None:
         self._failures.pop(failure, None)
@@ -101,7 +114,11 @@ class Session:
         return [
             {"name": name, "type": type(value).__name__}
             for name, value in shell().user_ns.items()
-            if not (name.startswith("_") or name in hidden or issubclass(type(value), (ModuleType, FunctionType, type)))
+            if not (
+                name.startswith("_")
+                or name in hidden
+                or issubclass(type(value), (ModuleType, FunctionType, type))
+            )
         ]
 
     def mend(
@@ -119,7 +136,10 @@ class Session:
                 getattr(mender, action.pop("do"))(**action)
             if found.error is not None:
                 as_run = {source.written: before for before, source in found.patches}
-                patches = [(as_run.get(each["before"], each["before"] or ""), patched[each["target"]]) for each in changes]
+                patches = [
+                    (as_run.get(each["before"], each["before"] or ""), patched[each["target"]])
+                    for each in changes
+                ]
                 self._changes.set_attribute(found, "patches", [*patches, *found.patches])
                 self._resumption = Resumption(found.frames, found.save, found.patches, resume)
                 self._paths = found.paths_in_play()
@@ -156,7 +176,9 @@ class Session:
 
     def load_afresh(self, path: str, loader: str) -> dict[str, Any]:
         command = [sys.executable, "-c", _FRESH_LOAD, loader, path]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=_FRESH_LOAD_LIMIT_S, check=False)
+        done = subprocess.run(
+            command, capture_output=True, text=True, timeout=_FRESH_LOAD_LIMIT_S, check=False
+        )
         return {"loads": done.returncode == 0, "error": done.stderr.strip().split("\n")[-1]}
 
     stat = staticmethod(files.stat)

@@ -107,7 +107,13 @@ def class_site(cls: type) -> dict[str, Any] | None:
             return _site(source, node, name)
     if cls.__module__ != "__main__" and source is None:
         return None
-    return {"source": source.describe() if source else None, "kind": "class", "name": cls.__qualname__, "text": "", "ordinal": -1}
+    return {
+        "source": source.describe() if source else None,
+        "kind": "class",
+        "name": cls.__qualname__,
+        "text": "",
+        "ordinal": -1,
+    }
 
 
 def _classes_named(source: Source | None, qualified: str) -> list[tuple[Any, str]]:

@@ -99,7 +99,9 @@ def register_patched(written: str, path: str | None) -> Source:
 def patched_counterpart(old: Source, patched: Source) -> list[Source]:
     """What may stand for `old` in the patched text: for a `%time` line, each such line's statement."""
     if old.filename.startswith("<timed ") and not _TRANSPARENT_CELL_MAGIC.match(old.written):
-        bodies = [Source(old.filename, to_python(body), patched.written) for body in _timed_bodies(patched.python)]
+        bodies = [
+            Source(old.filename, to_python(body), patched.written) for body in _timed_bodies(patched.python)
+        ]
         return bodies or [old]
     return [patched]
 

@@ -240,7 +240,9 @@ def _step_to(owner: object, part: object) -> Step:
         if held is part:
             return ("attribute", name, part)
     if isinstance(owner, tuple):
-        return next((("item", i, part) for i, item in enumerate(owner) if item is part), ("state", None, part))
+        return next(
+            (("item", i, part) for i, item in enumerate(owner) if item is part), ("state", None, part)
+        )
     return ("state", None, part)
 
 

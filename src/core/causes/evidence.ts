@@ -50,7 +50,17 @@ const definitionCulprit = z.object({
 const resourceCulprit = z.object({
   ...culprit,
   kind: z.literal('resource'),
-  resource: z.enum(['lock', 'module', 'view', 'file', 'generator', 'thread', 'process', 'connection', 'other']),
+  resource: z.enum([
+    'lock',
+    'module',
+    'view',
+    'file',
+    'generator',
+    'thread',
+    'process',
+    'connection',
+    'other',
+  ]),
   type: z.string(),
   /** "RLock", "keys", a module's or a file's name. */
   variant: z.string(),

@@ -8,8 +8,22 @@ export type KernelAction =
   | { do: 'refresh'; target: string; before: string }
   | { do: 'add_methods'; target: string; culprit: number; names: string[] }
   | { do: 'register_reducer'; target: string; culprit: number; name: string }
-  | { do: 'replace_functions'; target: string; culprit: number; name: string; arguments: Argument[]; wrapped: boolean }
-  | { do: 'replace_classes'; target: string; culprit: number; name: string; factory: string[] | null; stored: Record<string, string> }
+  | {
+      do: 'replace_functions';
+      target: string;
+      culprit: number;
+      name: string;
+      arguments: Argument[];
+      wrapped: boolean;
+    }
+  | {
+      do: 'replace_classes';
+      target: string;
+      culprit: number;
+      name: string;
+      factory: string[] | null;
+      stored: Record<string, string>;
+    }
   | { do: 'rebind_stale'; culprit: number }
   | { do: 'replace_views'; culprit: number }
   | { do: 'rename'; culprit: number; name: string }
@@ -38,6 +52,12 @@ export function changesOf(rewrites: Rewrite[]): SourceChange[] {
 export function publicDiagnosis({ fixes, ...diagnosis }: Verdict): Diagnosis {
   return {
     ...diagnosis,
-    fixes: fixes.map(({ id, title, grade, consequence, changes }) => ({ id, title, grade, consequence, changes })),
+    fixes: fixes.map(({ id, title, grade, consequence, changes }) => ({
+      id,
+      title,
+      grade,
+      consequence,
+      changes,
+    })),
   };
 }

@@ -16,5 +16,7 @@ export interface CellEdit {
   after: string;
   /** Replaces the cell's outputs, where given. */
   outputs?: CellOutput[];
+  /** Takes the place of the cell's error output. What it had printed before stays. */
+  inPlaceOfError?: CellOutput[];
   executionCount?: number | null;
 }

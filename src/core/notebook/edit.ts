@@ -1,6 +1,6 @@
 import type { Node } from 'jsonc-parser';
 import { UserError } from '../errors';
-import type { CellEdit } from './cells';
+import type { CellEdit, CellOutput } from './cells';
 import { member, parseNotebook } from './read';
 
 interface Splice {
@@ -52,6 +52,10 @@ function splicesFor(text: string, cell: Node, edit: CellEdit): Splice[] {
   if (edit.executionCount !== undefined)
     splices.push(setMember(cell, 'execution_count', edit.executionCount, layout));
   if (edit.outputs !== undefined) splices.push(setMember(cell, 'outputs', edit.outputs, layout));
+  const outputs = member(cell, 'outputs');
+  if (edit.inPlaceOfError && !edit.outputs && outputs?.type === 'array') {
+    splices.push(withoutError(text, outputs, edit.inPlaceOfError, layout));
+  }
   if (source && edit.after !== edit.before) {
     splices.push(
       source.type === 'array'
@@ -76,6 +80,16 @@ function setMember(cell: Node, key: string, value: unknown, { beforeKey, step }:
   const existing = member(cell, key);
   if (existing) return replace(existing, json);
   return { start: cell.offset + 1, end: cell.offset + 1, text: `${beforeKey}"${key}": ${json},` };
+}
+
+function withoutError(text: string, list: Node, added: CellOutput[], { beforeKey, step }: Layout): Splice {
+  const kept = (list.children ?? []).filter((output) => member(output, 'output_type')?.value !== 'error');
+  const items = [
+    ...kept.map((output) => text.slice(output.offset, endOf(output))),
+    ...added.map((output) => JSON.stringify(output, null, step).replaceAll('\n', beforeKey + step)),
+  ];
+  const lines = items.map((item) => beforeKey + step + item).join(',');
+  return replace(list, items.length > 0 ? `[${lines}${beforeKey}]` : '[]');
 }
 
 function setLines(text: string, list: Node, source: string, { beforeKey, step }: Layout): Splice {

@@ -95,9 +95,14 @@ export class Draft {
     const before = topLevelStatementOf(place.node).start;
     const writes = this.project.globalWrites(unit, local);
     const isShadowed = unit.scopes.references.some(
-      ({ node, variable }) => node.text === local && variable.scope.parent && variable.scope.node.holds(place.node),
+      ({ node, variable }) =>
+        node.text === local && variable.scope.parent && variable.scope.node.holds(place.node),
     );
-    const isSame = writes.every(({ node }) => importLineOf(node)?.replace(/^(import \w+)\.[\w.]+$/, '$1') === statement.replace(/^(import \w+)\.[\w.]+$/, '$1'));
+    const isSame = writes.every(
+      ({ node }) =>
+        importLineOf(node)?.replace(/^(import \w+)\.[\w.]+$/, '$1') ===
+        statement.replace(/^(import \w+)\.[\w.]+$/, '$1'),
+    );
     if (isSame && !isShadowed && !this.claimed.has(local)) {
       const isEarlier = writes.some(
         (write) =>
@@ -157,7 +162,8 @@ export class Draft {
   }
 
   private of(unit: Unit): Changes {
-    if (unit.kind === 'library') throw new Refusal('it is inside an installed library, which is never edited');
+    if (unit.kind === 'library')
+      throw new Refusal('it is inside an installed library, which is never edited');
     const changes = this.changes.get(unit) ?? { edits: [], definitions: [], imports: [], added: new Set() };
     this.changes.set(unit, changes);
     return changes;
@@ -185,7 +191,9 @@ function textOf(text: LateText): string {
 /** Where edits nest, the outer one wins; it renders the inner ones itself if it keeps their text. */
 function applied(text: string, start: number, end: number, edits: Edit[]): string {
   const isInsertion = (edit: Edit) => Number(edit.start === edit.end);
-  const ordered = edits.toSorted((a, b) => a.start - b.start || isInsertion(b) - isInsertion(a) || b.end - a.end);
+  const ordered = edits.toSorted(
+    (a, b) => a.start - b.start || isInsertion(b) - isInsertion(a) || b.end - a.end,
+  );
   let result = '';
   let position = start;
   for (const edit of ordered) {
@@ -201,7 +209,8 @@ function importEdits(unit: Unit, { imports }: Changes): Edit[] {
   const before = Math.min(...imports.map((each) => each.before));
   const lines = [...new Set(imports.map(({ line }) => `${line}\n`))].toSorted().join('');
   const statements = unit.root.children.filter((statement) => statement.end < before);
-  const last = statements.findLast((each) => /import_(from_)?statement$/.test(each.type)) ?? docstringOf(unit.root);
+  const last =
+    statements.findLast((each) => /import_(from_)?statement$/.test(each.type)) ?? docstringOf(unit.root);
   if (last && nextLineStart(unit.text, last.end) <= before) {
     const at = nextLineStart(unit.text, last.end);
     return [{ start: at, end: at, text: lines }];

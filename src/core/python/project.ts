@@ -98,7 +98,9 @@ export class Project {
     const candidates = sameCell.length > 0 ? sameCell : named;
     if (!ran || !asRun) return candidates.at(-1);
     const expected = definitionsLike(ran, site).filter((node) => qualifiedNameOf(node) === site.name);
-    return candidates.length === expected.length ? candidates[expected.indexOf(asRun)] : { unit: ran, node: asRun };
+    return candidates.length === expected.length
+      ? candidates[expected.indexOf(asRun)]
+      : { unit: ran, node: asRun };
   }
 
   findStatement(site: StatementSite | null): Place | undefined {

@@ -90,7 +90,11 @@ export class Scopes {
         this.visitTarget(node.field('left'), 'assign', scope);
         return this.visitAll(others('left'), scope);
       case 'as_pattern_target':
-        return this.visitTarget(node, node.ancestors()[1]?.type === 'except_clause' ? 'bind' : 'assign', scope);
+        return this.visitTarget(
+          node,
+          node.ancestors()[1]?.type === 'except_clause' ? 'bind' : 'assign',
+          scope,
+        );
       case 'delete_statement':
         return node.children.forEach((child) => this.visitTarget(child, 'bind', scope));
       case 'named_expression': {
@@ -155,8 +159,11 @@ export class Scopes {
   private visitPattern(pattern: Syntax, scope: Scope): void {
     for (const name of pattern.descendants('identifier')) {
       const parent = name.parent!;
-      if (parent.type === 'keyword_pattern' || (parent.type === 'dotted_name' && parent.children[0] !== name)) continue;
-      const isValue = parent.type === 'dotted_name' && (parent.children.length > 1 || parent.parent?.type === 'class_pattern');
+      if (parent.type === 'keyword_pattern' || (parent.type === 'dotted_name' && parent.children[0] !== name))
+        continue;
+      const isValue =
+        parent.type === 'dotted_name' &&
+        (parent.children.length > 1 || parent.parent?.type === 'class_pattern');
       this.note(name, isValue ? 'read' : 'bind', scope);
     }
   }

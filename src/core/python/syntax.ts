@@ -62,7 +62,8 @@ export const COMPREHENSION_TYPES = [
 /** The statement that a node is part of; for a decorated definition, with its decorators. */
 export function statementOf(node: Syntax): Syntax {
   let statement = node;
-  while (statement.parent && !['module', 'block'].includes(statement.parent.type)) statement = statement.parent;
+  while (statement.parent && !['module', 'block'].includes(statement.parent.type))
+    statement = statement.parent;
   return statement;
 }
 

@@ -26,7 +26,13 @@ export class Unit {
     origin: UnitOrigin,
     readonly parse: ParsePython,
   ) {
-    ({ target: this.target, label: this.label, kind: this.kind, text: this.text, cellId: this.cellId } = origin);
+    ({
+      target: this.target,
+      label: this.label,
+      kind: this.kind,
+      text: this.text,
+      cellId: this.cellId,
+    } = origin);
   }
 
   get root(): Syntax {

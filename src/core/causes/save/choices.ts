@@ -11,11 +11,28 @@ import { failingStatement } from './statements';
 /** Fixes that lose something or need a decision. `refused` are the culprits that have no safe mend. */
 export function choicesFor(found: SaveCase, refused: Culprit[], allowances: Allowances): Remedy[] {
   const { culprits } = found.save;
-  const fromLibrary = culprits.filter((each) => each.kind !== 'resource' && each.site?.source?.kind === 'library');
+  const fromLibrary = culprits.filter(
+    (each) => each.kind !== 'resource' && each.site?.source?.kind === 'library',
+  );
   const dropped = refused.length > 0 ? refused : fromLibrary;
-  const choice = (id: string, title: string, cost: string, mend: () => Mend, resume: Remedy['resume'] = 'statement'): Remedy[] => {
+  const choice = (
+    id: string,
+    title: string,
+    cost: string,
+    mend: () => Mend,
+    resume: Remedy['resume'] = 'statement',
+  ): Remedy[] => {
     try {
-      return [{ id, title, grade: 'choice', consequence: `${cost} ${resumptionNotice(found.facts)}`, resume, ...mend() }];
+      return [
+        {
+          id,
+          title,
+          grade: 'choice',
+          consequence: `${cost} ${resumptionNotice(found.facts)}`,
+          resume,
+          ...mend(),
+        },
+      ];
     } catch (error) {
       if (error instanceof Refusal) return [];
       throw error;
@@ -27,16 +44,40 @@ export function choicesFor(found: SaveCase, refused: Culprit[], allowances: Allo
     return mendCulprits(found, culprits, { ...allowances, ...more });
   };
   const cuts = outermost(dropped.flatMap((each) => each.cuts ?? []));
-  const kept = culprits.filter((each) => !dropped.includes(each) && !each.paths.every((path) => cuts.some((cut) => isBelow(path.join(''), cut))));
+  const kept = culprits.filter(
+    (each) =>
+      !dropped.includes(each) && !each.paths.every((path) => cuts.some((cut) => isBelow(path.join(''), cut))),
+  );
   const leaveOut = () => {
     if (dropped.some((each) => !each.cuts)) throw new Refusal('no attribute holds it');
     return mendCulprits(found, kept, allowances, (mending) => saveWithout(cuts, mending));
   };
   return [
-    ...choice('use-current-definition', 'Use the changed definition anyway', 'The object keeps its attributes, and the new code may read them differently.', allowing({ takesChangedDefinition: true })),
-    ...choice('bind-early', 'Give each function its own value of the loop variable', 'As written, they all see the last value. Those in memory keep that; new ones get their own.', allowing({ bindsEarly: true })),
-    ...choice('leave-out', `Save without ${cuts.map((cut) => `\`${cut}\``).join(', ')}`, 'The file has `None` there; the object in memory stays whole.', leaveOut, 'inserted'),
-    ...choice('save-state-dict', 'Save only the `state_dict`', 'The file holds the weights alone, so loading needs the code that builds the model.', () => saveStateDict(found)),
+    ...choice(
+      'use-current-definition',
+      'Use the changed definition anyway',
+      'The object keeps its attributes, and the new code may read them differently.',
+      allowing({ takesChangedDefinition: true }),
+    ),
+    ...choice(
+      'bind-early',
+      'Give each function its own value of the loop variable',
+      'As written, they all see the last value. Those in memory keep that; new ones get their own.',
+      allowing({ bindsEarly: true }),
+    ),
+    ...choice(
+      'leave-out',
+      `Save without ${cuts.map((cut) => `\`${cut}\``).join(', ')}`,
+      'The file has `None` there; the object in memory stays whole.',
+      leaveOut,
+      'inserted',
+    ),
+    ...choice(
+      'save-state-dict',
+      'Save only the `state_dict`',
+      'The file holds the weights alone, so loading needs the code that builds the model.',
+      () => saveStateDict(found),
+    ),
   ];
 }
 
@@ -67,7 +108,12 @@ function saveWithout(cuts: string[], mending: Mending): void {
 
 function saveStateDict(found: SaveCase): Mend {
   const argument = savedArgument(found);
-  if (!argument || !found.save.isModule || found.save.saver !== 'torch.save' || !/^[\w.]+$/.test(argument.node.text)) {
+  if (
+    !argument ||
+    !found.save.isModule ||
+    found.save.saver !== 'torch.save' ||
+    !/^[\w.]+$/.test(argument.node.text)
+  ) {
     throw new Refusal('the saved value is no torch module');
   }
   const draft = new Draft(found.project);

@@ -22,23 +22,40 @@ export function diagnoseDeepChain(found: SaveCase): Verdict[] {
   }
   const origin = place && { label: place.unit.label, line: place.node.line };
   const title = 'The object is nested too deeply to be saved';
-  return [{ cause: 'recursion', subject: chain.class ?? undefined, title, explanation, findings: [{ path: chain.path, origin }], fixes }];
+  return [
+    {
+      cause: 'recursion',
+      subject: chain.class ?? undefined,
+      title,
+      explanation,
+      findings: [{ path: chain.path, origin }],
+      fixes,
+    },
+  ];
 }
 
 function saveFlat(found: SaveCase): Remedy {
   const chain = found.save.chain!;
   const argument = savedArgument(found);
   const start = chain.places?.[0]?.path;
-  if (!argument || start === undefined || !/^[\w.[\]'"]+$/.test(argument.node.text)) throw new Refusal('the saved value has no name in the failing statement');
+  if (!argument || start === undefined || !/^[\w.[\]'"]+$/.test(argument.node.text))
+    throw new Refusal('the saved value has no name in the failing statement');
   if (chain.links.length === 0) throw new Refusal('its nodes are not linked by plain attributes');
   if (found.save.culprits.length > 0) throw new Refusal('other parts of it must be mended first');
-  if (chain.loops && start !== argument.node.text) throw new Refusal('its links run both ways, and other objects hold its nodes');
+  if (chain.loops && start !== argument.node.text)
+    throw new Refusal('its links run both ways, and other objects hold its nodes');
 
   const draft = new Draft(found.project);
   const { unit, node } = argument;
   const name = draft.freshName(unit, [chain.loops ? 'FlatGraph' : 'FarEndFirst']);
-  const helper = chain.loops ? flatGraph(name, draft.freshName(unit, ['relink'])) : farEndFirst(name, draft.import(argument, 'operator'));
-  draft.define(argument, name, helper.replace(/^(?: {4})+/gm, (spaces) => unit.indentStep.repeat(spaces.length / 4)));
+  const helper = chain.loops
+    ? flatGraph(name, draft.freshName(unit, ['relink']))
+    : farEndFirst(name, draft.import(argument, 'operator'));
+  draft.define(
+    argument,
+    name,
+    helper.replace(/^(?: {4})+/gm, (spaces) => unit.indentStep.repeat(spaces.length / 4)),
+  );
   if (chain.loops) draft.noteAdded(unit, /^def (\w+)/.exec(helper)![1]!);
   const links = `[${chain.links.map(pythonString).join(', ')}]`;
   draft.replace(unit, node, `${name}(${[node.text, ...(chain.loops ? [] : [start]), links].join(', ')})`);

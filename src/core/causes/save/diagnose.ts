@@ -12,7 +12,12 @@ import { diagnoseTextModeSave } from './text-mode';
 /** One diagnosis for each culprit of a failed save. A safe fix clears them all, or is not offered. */
 export function diagnoseSave(facts: FailureFacts, project: Project): Verdict[] {
   if (!facts.save) return [];
-  const found: SaveCase = { facts, save: facts.save, project, statement: project.findStatement(facts.statement) };
+  const found: SaveCase = {
+    facts,
+    save: facts.save,
+    project,
+    statement: project.findStatement(facts.statement),
+  };
   const textMode = diagnoseTextModeSave(found);
   return textMode.length > 0 ? textMode : [...diagnoseCulprits(found), ...diagnoseDeepChain(found)];
 }
@@ -32,20 +37,29 @@ function diagnoseCulprits(found: SaveCase): Verdict[] {
   const canResume = facts.error === null || facts.resume !== null;
   const safe = whole instanceof Refusal ? [] : safeFixes(found, whole);
   const fixes = canResume ? [...safe, ...choicesFor(found, [...refusals.keys()], allowances)] : [];
-  return save.culprits.filter((culprit) => refusals.has(culprit) || !isCapturedModule(culprit)).map((culprit) => {
-    const cause = causeOf(culprit);
-    const { subject, title, explanation, place } = cause.word(culprit, found);
-    const origin = place && { label: place.unit.label, line: place.node.line };
-    const sentences = [
-      explanation,
-      culprit.count > culprit.paths.length && `The saved value holds ${culprit.count} of these.`,
-      refusals.has(culprit) && `It can't be mended safely: ${refusals.get(culprit)}.`,
-      !save.complete && "The saved value couldn't be searched to its end, so there may be more to mend.",
-    ];
-    const paths = culprit.paths.length > 0 ? culprit.paths : [[save.root]];
-    const findings = paths.map((path) => ({ path, origin }));
-    return { cause: cause.claims(culprit) || 'live-resource', subject, title, explanation: sentences.filter(Boolean).join(' '), findings, fixes };
-  });
+  return save.culprits
+    .filter((culprit) => refusals.has(culprit) || !isCapturedModule(culprit))
+    .map((culprit) => {
+      const cause = causeOf(culprit);
+      const { subject, title, explanation, place } = cause.word(culprit, found);
+      const origin = place && { label: place.unit.label, line: place.node.line };
+      const sentences = [
+        explanation,
+        culprit.count > culprit.paths.length && `The saved value holds ${culprit.count} of these.`,
+        refusals.has(culprit) && `It can't be mended safely: ${refusals.get(culprit)}.`,
+        !save.complete && "The saved value couldn't be searched to its end, so there may be more to mend.",
+      ];
+      const paths = culprit.paths.length > 0 ? culprit.paths : [[save.root]];
+      const findings = paths.map((path) => ({ path, origin }));
+      return {
+        cause: cause.claims(culprit) || 'live-resource',
+        subject,
+        title,
+        explanation: sentences.filter(Boolean).join(' '),
+        findings,
+        fixes,
+      };
+    });
 }
 
 /** A module that a function captured only matters once that function is saved, and its hoist sees to it. */
@@ -59,12 +73,28 @@ function safeFixes(found: SaveCase, mend: Mend): Remedy[] {
   const actions = new Set(shown.map((culprit) => causeOf(culprit).word(culprit, found).action));
   const action = shown.length === 1 ? [...actions][0]! : `Mend all ${shown.length} culprits`;
   const common = { grade: 'safe', resume: 'statement', consequence: resumptionNotice(facts) } as const;
-  const fixes: Remedy[] = [{ ...common, ...mend, id: 'mend', title: save.spawns ? action.replace('module scope', 'a module') : action }];
+  const fixes: Remedy[] = [
+    {
+      ...common,
+      ...mend,
+      id: 'mend',
+      title: save.spawns ? action.replace('module scope', 'a module') : action,
+    },
+  ];
   if (save.spawns || mend.needsMain.length === 0) return fixes;
   const moved = attempt(() => mendCulprits(found, save.culprits, { toModule: true }));
   if (moved instanceof Refusal) return fixes;
   const consequence = `Other processes can then import what the file needs. ${common.consequence}`;
-  return [...fixes, { ...common, ...moved, id: 'mend-in-module', title: `Put the definitions in ${moved.changes[0]!.label}`, consequence }];
+  return [
+    ...fixes,
+    {
+      ...common,
+      ...moved,
+      id: 'mend-in-module',
+      title: `Put the definitions in ${moved.changes[0]!.label}`,
+      consequence,
+    },
+  ];
 }
 
 /** After a hoist into a cell: the step that lets other processes load the file. */

@@ -13,7 +13,8 @@ import { failingStatement, forEachPlace, insertBeforeSave } from './statements';
 
 /** A lambda, function or class that an installed library makes inside one of its own functions. */
 export const libraryLocal: SaveCause<DefinitionCulprit> = {
-  claims: (culprit) => culprit.kind !== 'resource' && culprit.site?.source?.kind === 'library' && 'library-local',
+  claims: (culprit) =>
+    culprit.kind !== 'resource' && culprit.site?.source?.kind === 'library' && 'library-local',
 
   word(culprit, { project }) {
     const library = culprit.module.split('.')[0];
@@ -42,7 +43,10 @@ export const libraryLocal: SaveCause<DefinitionCulprit> = {
       mending.draft.define(place, name, (order === 0 ? note : '') + text, index * 100 + order);
       mending.named.push(name);
     }
-    insertBeforeSave(mending, forEachPlace(mending, culprit.places, (path) => swap(path, hoisted, original, mending)));
+    insertBeforeSave(
+      mending,
+      forEachPlace(mending, culprit.places, (path) => swap(path, hoisted, original, mending)),
+    );
     const common = { target: place.unit.target, culprit: index, name: hoisted.name };
     mending.actions.push(
       hoisted.kind === 'class'
@@ -54,30 +58,57 @@ export const libraryLocal: SaveCause<DefinitionCulprit> = {
 };
 
 /** Hoists within a scratch copy of the library's file, and keeps only the new definitions. */
-function hoistCopy(original: Place, culprit: DefinitionCulprit, { project, draft }: Mending): { hoisted: Hoisted; definitions: Syntax[] } {
+function hoistCopy(
+  original: Place,
+  culprit: DefinitionCulprit,
+  { project, draft }: Mending,
+): { hoisted: Hoisted; definitions: Syntax[] } {
   const notebookNames = project.cells.flatMap((cell) => cell.scopes.references.map(({ node }) => node.text));
   const cells = [{ index: 0, kind: 'code' as const, source: original.unit.text }];
-  const scratch = new Project(project.parse, cells, [...project.liveNames, ...notebookNames, ...draft.claimedNames]);
+  const scratch = new Project(project.parse, cells, [
+    ...project.liveNames,
+    ...notebookNames,
+    ...draft.claimedNames,
+  ]);
   const unit = scratch.cells[0]!;
   const node = unit.root.descendants(original.node.type).find(({ start }) => start === original.node.start)!;
   const captures = outerReferences({ unit, node });
   if (captures.some(({ variable }) => writesOf(variable).some(({ scope }) => scope !== variable.scope))) {
     throw new Refusal('it shares a changing variable with other functions of the library');
   }
-  const onlyBuilds = captures.every((each) => each.node.ancestors('function_definition').some((f) => nameOf(f) === '__init__' && node.holds(f)) || each.variable.name === nameOf(node));
-  const request = { unit, node, takesAttributes: onlyBuilds, capturesAreHashable: culprit.captures.every((each) => each.hashable) };
+  const onlyBuilds = captures.every(
+    (each) =>
+      each.node.ancestors('function_definition').some((f) => nameOf(f) === '__init__' && node.holds(f)) ||
+      each.variable.name === nameOf(node),
+  );
+  const request = {
+    unit,
+    node,
+    takesAttributes: onlyBuilds,
+    capturesAreHashable: culprit.captures.every((each) => each.hashable),
+  };
   const scratchDraft = new Draft(scratch);
   // The library's function has returned, so what it captured has its last value.
   const [hoisted] = hoist(scratchDraft, [request], { valuesAreFinal: true });
   const [rewrite] = scratchDraft.finish();
   const { root } = project.parse(rewrite!.after);
   const isNew = (each: Syntax) => rewrite!.added.includes(nameOf(each.field('definition') ?? each));
-  draft.claim(rewrite!.added.filter((name) => root.children.some((each) => isNew(each) && nameOf(each.field('definition') ?? each) === name)));
+  draft.claim(
+    rewrite!.added.filter((name) =>
+      root.children.some((each) => isNew(each) && nameOf(each.field('definition') ?? each) === name),
+    ),
+  );
   return { hoisted: hoisted!, definitions: root.children.filter(isNew) };
 }
 
 /** The definition's text, with each global of the library's that it uses imported into the notebook. */
-function withLibraryNames(definition: Syntax, all: Syntax[], original: Place, module: string, mending: Mending): string {
+function withLibraryNames(
+  definition: Syntax,
+  all: Syntax[],
+  original: Place,
+  module: string,
+  mending: Mending,
+): string {
   const place = failingStatement(mending);
   const scratch = new Project(mending.project.parse, [{ index: 0, kind: 'code', source: definition.source }]);
   const unit = scratch.cells[0]!;
@@ -86,8 +117,11 @@ function withLibraryNames(definition: Syntax, all: Syntax[], original: Place, mo
   for (const { node, variable, use } of unit.scopes.referencesIn(definition)) {
     const writes = writesOf(variable);
     if (variable.scope.parent || writes.length === 0 || own.includes(variable.name)) continue;
-    if (use !== 'read') throw new Refusal(`it changes \`${variable.name}\`, a global of ${original.unit.label}`);
-    const line = topLevelStatementOf(writes[0]!.node).type.startsWith('import') ? importLineOf(writes[0]!.node) : undefined;
+    if (use !== 'read')
+      throw new Refusal(`it changes \`${variable.name}\`, a global of ${original.unit.label}`);
+    const line = topLevelStatementOf(writes[0]!.node).type.startsWith('import')
+      ? importLineOf(writes[0]!.node)
+      : undefined;
     const [, from, name] = /^(?:from (\w[\w.]*) )?import ([\w]+)(?: as \w+)?$/.exec(line ?? '') ?? [];
     const imported: [string, string?] = !name ? [module, variable.name] : from ? [from, name] : [name];
     draft.replace(unit, node, mending.draft.import(place, ...imported));
@@ -99,20 +133,27 @@ function swap(path: string, hoisted: Hoisted, original: Place, mending: Mending)
   const place = failingStatement(mending);
   const step = place.unit.indentStep;
   const use = (module: string, name?: string) => mending.draft.import(place, module, name);
-  const captured = (holder: string, name: string) => `${use('inspect')}.getclosurevars(${holder}).nonlocals[${pythonString(name)}]`;
+  const captured = (holder: string, name: string) =>
+    `${use('inspect')}.getclosurevars(${holder}).nonlocals[${pythonString(name)}]`;
   if (hoisted.kind === 'class') {
     const values = hoisted.factory?.map((source) => {
       if (source.startsWith('.')) return `type(${path})${source}`;
       if (source.startsWith('bases:')) return `type(${path}).__bases__[${source.slice('bases:'.length)}]`;
-      const user = outerReferences(original).find(({ node }) => node.text === source && original.node.holds(node.ancestors('function_definition')[0]!))!;
-      const method = user.node.ancestors('function_definition').findLast((each) => original.node.holds(each))!;
+      const user = outerReferences(original).find(
+        ({ node }) => node.text === source && original.node.holds(node.ancestors('function_definition')[0]!),
+      )!;
+      const method = user.node
+        .ancestors('function_definition')
+        .findLast((each) => original.node.holds(each))!;
       return captured(`type(${path}).${nameOf(method)}`, source);
     });
     return `${path}.__class__ = ${hoisted.name}${values ? `(${values.join(', ')})` : ''}`;
   }
   if (!hoisted.wrapped) return `${path} = ${hoisted.name}`;
   const values = hoisted.arguments.map(({ origin, name }) =>
-    origin === 'default' ? `${use('inspect')}.signature(${path}).parameters[${pythonString(name)}].default` : captured(path, name),
+    origin === 'default'
+      ? `${use('inspect')}.signature(${path}).parameters[${pythonString(name)}].default`
+      : captured(path, name),
   );
   const made = `${path} = ${use('functools', 'partial')}(\n${indentLines([hoisted.name, ...values].join(',\n'), step)},\n)`;
   return `if ${use('inspect')}.isfunction(${path}):\n${indentLines(made, step)}`;

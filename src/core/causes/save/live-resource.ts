@@ -9,16 +9,21 @@ import { failingStatement, insertBeforeSave } from './statements';
 const WORDING: Record<ResourceCulprit['resource'], { noun: string; why: string; byHand?: string }> = {
   lock: { noun: 'A lock', why: 'A lock belongs to the threads of one process. A copy can have a new one.' },
   module: { noun: 'A module', why: 'Pickle does not store modules. Its name is enough to import it again.' },
-  view: { noun: 'A dict view', why: 'The views that `keys()`, `values()` and `items()` give have no pickled form.' },
+  view: {
+    noun: 'A dict view',
+    why: 'The views that `keys()`, `values()` and `items()` give have no pickled form.',
+  },
   file: {
     noun: 'An open file',
     why: 'An open file belongs to this process.',
-    byHand: 'a copy could truncate the file, append to it or do without, and only you know which is right. Keep its path, and open it when needed',
+    byHand:
+      'a copy could truncate the file, append to it or do without, and only you know which is right. Keep its path, and open it when needed',
   },
   generator: {
     noun: 'A generator',
     why: 'A generator is a function that stopped midway, and no saver can store that.',
-    byHand: 'its place in the sequence would be lost. Write it as a class that keeps its position in attributes, or store a list',
+    byHand:
+      'its place in the sequence would be lost. Write it as a class that keeps its position in attributes, or store a list',
   },
   thread: {
     noun: 'A thread',
@@ -28,17 +33,20 @@ const WORDING: Record<ResourceCulprit['resource'], { noun: string; why: string; 
   process: {
     noun: 'A child process',
     why: 'A child process and its pipes exist only while this process runs.',
-    byHand: 'a copy would need a new process, which has lost what this one knows. Save what it takes to start one instead',
+    byHand:
+      'a copy would need a new process, which has lost what this one knows. Save what it takes to start one instead',
   },
   connection: {
     noun: 'A connection',
     why: 'A connection belongs to this process.',
-    byHand: 'connecting again may need credentials, and loses whatever is under way. Save the address, and connect on first use',
+    byHand:
+      'connecting again may need credentials, and loses whatever is under way. Save the address, and connect on first use',
   },
   other: {
     noun: 'An object',
     why: 'Its type has no pickled form.',
-    byHand: 'only you know how to make it again. Leave it out in `__getstate__`, and rebuild it in `__setstate__`',
+    byHand:
+      'only you know how to make it again. Leave it out in `__getstate__`, and rebuild it in `__setstate__`',
   },
 };
 
@@ -65,12 +73,14 @@ export const liveResource: SaveCause<ResourceCulprit> = {
   mend(culprit, index, mending) {
     const { byHand } = WORDING[culprit.resource];
     if (byHand) throw new Refusal(byHand);
-    if (culprit.busy) throw new Refusal('it is held right now, so the object may be halfway through a change');
+    if (culprit.busy)
+      throw new Refusal('it is held right now, so the object may be halfway through a change');
     const views = findViewCalls(culprit, mending);
     if (views.length > 0) return replaceViews(views, culprit, index, mending);
     const cls = editableOwner(culprit, mending);
     if (cls) return addStateMethods(cls, mending);
-    if (culprit.resource === 'view') throw new Refusal("the line that took the view can't be found. Store `list(...)` of it instead");
+    if (culprit.resource === 'view')
+      throw new Refusal("the line that took the view can't be found. Store `list(...)` of it instead");
     mending.afterHoists.push((imported) => {
       const names = culprit.paths.map((path) => /^ \(uses (.+)\)$/.exec(path.at(-1)!)?.[1] ?? '');
       if (!names.every((name) => imported.has(name))) registerReducer(culprit, index, mending);
@@ -86,7 +96,9 @@ function labelOf(culprit: ResourceCulprit): string {
 function findAssignment(culprit: ResourceCulprit, { project }: SaveCase): Place | undefined {
   const cls = project.findDefinition(culprit.owner?.site ?? null);
   const isIt = (name?: string) => name !== undefined && culprit.owner!.attribute.endsWith(name);
-  const node = cls?.node.descendants('assignment').find((each) => isIt(each.field('left')?.field('attribute')?.text));
+  const node = cls?.node
+    .descendants('assignment')
+    .find((each) => isIt(each.field('left')?.field('attribute')?.text));
   return cls && node && { unit: cls.unit, node };
 }
 
@@ -94,33 +106,58 @@ function findAssignment(culprit: ResourceCulprit, { project }: SaveCase): Place 
 function findViewCalls(culprit: ResourceCulprit, found: SaveCase): Place[] {
   if (culprit.resource !== 'view') return [];
   const cls = found.project.findDefinition(culprit.owner?.site ?? null);
-  const units = [...new Set([...found.project.cells, ...(cls && cls.unit.kind !== 'library' ? [cls.unit] : [])])];
+  const units = [
+    ...new Set([...found.project.cells, ...(cls && cls.unit.kind !== 'library' ? [cls.unit] : [])]),
+  ];
   const stored = units
     .filter(({ text }) => text.includes(`.${culprit.variant}(`))
     .flatMap((unit) => unit.root.descendants('call').map((node) => ({ unit, node })))
-    .filter(({ node }) => calleeName(node) === culprit.variant && argumentsOf(node).length === 0 && node.field('function')!.type === 'attribute');
+    .filter(
+      ({ node }) =>
+        calleeName(node) === culprit.variant &&
+        argumentsOf(node).length === 0 &&
+        node.field('function')!.type === 'attribute',
+    );
   const keyOf = ({ node }: Place) => {
-    const key = ['pair', 'keyword_argument', 'assignment'].includes(node.parent!.type) ? node.parent!.children[0]! : undefined;
+    const key = ['pair', 'keyword_argument', 'assignment'].includes(node.parent!.type)
+      ? node.parent!.children[0]!
+      : undefined;
     return (key?.field('attribute') ?? key?.field('subscript') ?? key)?.text.replace(/^['"]|['"]$/g, '');
   };
-  const named = stored.filter((place) => keyOf(place) === labelOf(culprit) || place.node.text === found.save.valueText);
+  const named = stored.filter(
+    (place) => keyOf(place) === labelOf(culprit) || place.node.text === found.save.valueText,
+  );
   const inClass = named.filter(({ node }) => cls?.node.holds(node));
   if (named.length > 0) return inClass.length > 0 ? inClass : named;
   // Passed on under another name: only one candidate that is not consumed on the spot leaves no doubt.
-  const consumers = /^(list|set|tuple|sorted|len|sum|min|max|zip|enumerate|print|dict|join|any|all|iter|map)$/;
+  const consumers =
+    /^(list|set|tuple|sorted|len|sum|min|max|zip|enumerate|print|dict|join|any|all|iter|map)$/;
   const kept = stored.filter((place) => {
     const parent = place.node.parent!;
-    return keyOf(place) !== undefined || /^(return_statement|list|tuple)$/.test(parent.type) || (parent.type === 'argument_list' && !consumers.test(calleeName(parent.parent!)));
+    return (
+      keyOf(place) !== undefined ||
+      /^(return_statement|list|tuple)$/.test(parent.type) ||
+      (parent.type === 'argument_list' && !consumers.test(calleeName(parent.parent!)))
+    );
   });
   return kept.length === 1 ? kept : [];
 }
 
 /** The views of `collections.abc` follow their dict just the same, and they pickle. */
-function replaceViews(calls: Place[], culprit: ResourceCulprit, index: number, { draft, actions }: Mending): void {
+function replaceViews(
+  calls: Place[],
+  culprit: ResourceCulprit,
+  index: number,
+  { draft, actions }: Mending,
+): void {
   const name = `${culprit.variant[0]!.toUpperCase()}${culprit.variant.slice(1)}View`;
   for (const { unit, node } of calls) {
     const view = draft.import({ unit, node }, 'collections.abc', name);
-    draft.replace(unit, node, () => `${view}(${draft.render(unit, node.field('function')!.field('object')!)})`);
+    draft.replace(
+      unit,
+      node,
+      () => `${view}(${draft.render(unit, node.field('function')!.field('object')!)})`,
+    );
   }
   actions.push({ do: 'replace_views', culprit: index });
 }
@@ -129,39 +166,55 @@ function replaceViews(calls: Place[], culprit: ResourceCulprit, index: number, {
 function editableOwner(culprit: ResourceCulprit, found: SaveCase): Place | undefined {
   const { owner } = culprit;
   const isOwnAlone = culprit.alike && (!culprit.shared || culprit.resource === 'module');
-  if (!owner || !isOwnAlone || owner.ownHooks.length > 0 || (culprit.resource === 'view' && !owner.viewOf)) return undefined;
-  if (owner.inheritedHooks.some((hook) => hook !== '__getstate__' && hook !== '__setstate__')) return undefined;
+  if (!owner || !isOwnAlone || owner.ownHooks.length > 0 || (culprit.resource === 'view' && !owner.viewOf))
+    return undefined;
+  if (owner.inheritedHooks.some((hook) => hook !== '__getstate__' && hook !== '__setstate__'))
+    return undefined;
   const cls = found.project.findDefinition(owner.site);
-  return cls && cls.unit.kind !== 'library' && startsItsLine(cls.node.field('body')!.children[0]!) ? cls : undefined;
+  return cls && cls.unit.kind !== 'library' && startsItsLine(cls.node.field('body')!.children[0]!)
+    ? cls
+    : undefined;
 }
 
 /** One pair of methods serves all of a class's attributes, so the first of its culprits writes it. */
 function addStateMethods(cls: Place, mending: Mending): void {
   const { draft, actions, save } = mending;
   const isHere = (each: (typeof save.culprits)[number]): each is ResourceCulprit =>
-    each.kind === 'resource' && !WORDING[each.resource].byHand && editableOwner(each, mending)?.node === cls.node && findViewCalls(each, mending).length === 0;
+    each.kind === 'resource' &&
+    !WORDING[each.resource].byHand &&
+    editableOwner(each, mending)?.node === cls.node &&
+    findViewCalls(each, mending).length === 0;
   const culprit = save.culprits.findIndex(isHere);
   if (actions.some((action) => action.do === 'add_methods' && action.culprit === culprit)) return;
   const here = save.culprits.filter(isHere);
   const inherits = (hook: string) => here[0]!.owner!.inheritedHooks.includes(hook);
-  const saving = [inherits('__getstate__') ? 'state = dict(super().__getstate__())' : 'state = self.__dict__.copy()'];
+  const saving = [
+    inherits('__getstate__') ? 'state = dict(super().__getstate__())' : 'state = self.__dict__.copy()',
+  ];
   const loading = [inherits('__setstate__') ? 'super().__setstate__(state)' : 'self.__dict__.update(state)'];
   for (const { resource, variant, owner } of here) {
     const [slot, attribute] = [`state[${pythonString(owner!.attribute)}]`, `self.${owner!.attribute}`];
     saving.push(resource === 'module' ? `${slot} = ${attribute}.__name__` : `del ${slot}`);
-    if (resource === 'module') loading.push(`${attribute} = ${draft.import(cls, 'importlib')}.import_module(${slot})`);
+    if (resource === 'module')
+      loading.push(`${attribute} = ${draft.import(cls, 'importlib')}.import_module(${slot})`);
     else if (resource === 'view') loading.push(`${attribute} = self.${owner!.viewOf}.${variant}()`);
     else loading.push(`${attribute} = ${draft.import(cls, 'threading')}.${variant}()`);
   }
   const members = cls.node.field('body')!.children;
-  const method = (header: string, lines: string[]) => `def ${header}:\n${indentLines(lines.join('\n'), cls.unit.indentStep)}`;
+  const method = (header: string, lines: string[]) =>
+    `def ${header}:\n${indentLines(lines.join('\n'), cls.unit.indentStep)}`;
   const methods = `${method('__getstate__(self)', [...saving, 'return state'])}\n\n${method('__setstate__(self, state)', loading)}`;
   const text = indentLines(methods, indentOf(members[0]!));
   const constructor = members.findIndex((member) => nameOf(member) === '__init__');
   const next = constructor < 0 ? undefined : members[constructor + 1];
   if (next) draft.insert(cls.unit, startWithComments(next), `${text}\n\n`);
   else draft.insert(cls.unit, cls.node.end, `\n\n${text}`);
-  actions.push({ do: 'add_methods', target: cls.unit.target, culprit, names: ['__getstate__', '__setstate__'] });
+  actions.push({
+    do: 'add_methods',
+    target: cls.unit.target,
+    culprit,
+    names: ['__getstate__', '__setstate__'],
+  });
 }
 
 /** Where no class of the user's holds it alone, pickle itself is taught the type. Sharing is kept. */
@@ -172,12 +225,19 @@ function registerReducer(culprit: ResourceCulprit, index: number, mending: Mendi
   const place = failingStatement(mending);
   const isLock = culprit.resource === 'lock';
   const name = draft.freshName(place.unit, [`reduce_${isLock ? culprit.variant.toLowerCase() : 'module'}`]);
-  const maker = isLock ? `${draft.import(place, 'threading')}.${culprit.variant}` : `${draft.import(place, 'importlib')}.import_module`;
+  const maker = isLock
+    ? `${draft.import(place, 'threading')}.${culprit.variant}`
+    : `${draft.import(place, 'importlib')}.import_module`;
   const type = isLock ? `type(${maker}())` : draft.import(place, 'types', 'ModuleType');
   const [parameter, args] = isLock ? ['lock', '()'] : ['module', '(module.__name__,)'];
   // `threading.Lock` is a class that pickle can't name on some Pythons, while this function is always found.
-  const callable = isLock && culprit.variant === 'Lock' ? `${draft.import(place, '_thread')}.allocate_lock` : maker;
-  draft.define(place, name, `def ${name}(${parameter}):\n${place.unit.indentStep}return ${callable}, ${args}`);
+  const callable =
+    isLock && culprit.variant === 'Lock' ? `${draft.import(place, '_thread')}.allocate_lock` : maker;
+  draft.define(
+    place,
+    name,
+    `def ${name}(${parameter}):\n${place.unit.indentStep}return ${callable}, ${args}`,
+  );
   insertBeforeSave(mending, `${draft.import(place, 'copyreg')}.pickle(${type}, ${name})`);
   actions.push({ do: 'register_reducer', target: place.unit.target, culprit: index, name });
 }

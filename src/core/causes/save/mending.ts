@@ -22,10 +22,24 @@ export function causeOf(culprit: Culprit): SaveCause {
 export type Mend = Pick<Remedy, 'changes' | 'actions' | 'needsMain'>;
 
 /** Clears these culprits in one go. `alsoEdit` adds to the same draft. Throws a Refusal. */
-export function mendCulprits(found: SaveCase, culprits: Culprit[], allowances: Allowances, alsoEdit?: (mending: Mending) => void): Mend {
+export function mendCulprits(
+  found: SaveCase,
+  culprits: Culprit[],
+  allowances: Allowances,
+  alsoEdit?: (mending: Mending) => void,
+): Mend {
   const draft = new Draft(found.project);
-  const mending: Mending = { ...found, draft, allowances, actions: [], hoists: [], afterHoists: [], named: [] };
-  for (const culprit of culprits) causeOf(culprit).mend(culprit, found.save.culprits.indexOf(culprit), mending);
+  const mending: Mending = {
+    ...found,
+    draft,
+    allowances,
+    actions: [],
+    hoists: [],
+    afterHoists: [],
+    named: [],
+  };
+  for (const culprit of culprits)
+    causeOf(culprit).mend(culprit, found.save.culprits.indexOf(culprit), mending);
   const imported = runHoists(mending);
   for (const step of mending.afterHoists) step(imported);
   alsoEdit?.(mending);
@@ -34,9 +48,17 @@ export function mendCulprits(found: SaveCase, culprits: Culprit[], allowances: A
   const mend: Mend = {
     changes: changesOf(rewrites),
     actions: [
-      ...rewrites.map(({ unit, added }): KernelAction => ({ do: 'define', target: unit.target, names: added })),
+      ...rewrites.map(({ unit, added }): KernelAction => ({
+        do: 'define',
+        target: unit.target,
+        names: added,
+      })),
       ...mending.actions,
-      ...rewrites.map(({ unit }): KernelAction => ({ do: 'refresh', target: unit.target, before: unit.text })),
+      ...rewrites.map(({ unit }): KernelAction => ({
+        do: 'refresh',
+        target: unit.target,
+        before: unit.text,
+      })),
     ],
     needsMain: mending.named,
   };
@@ -46,7 +68,9 @@ export function mendCulprits(found: SaveCase, culprits: Culprit[], allowances: A
 function runHoists(mending: Mending): Set<string> {
   const { draft, allowances, actions, named } = mending;
   // A cell that ran twice leaves two live versions of one definition.
-  const requests = mending.hoists.map(({ request }) => request).filter((each, at, all) => all.findIndex(({ node }) => node === each.node) === at);
+  const requests = mending.hoists
+    .map(({ request }) => request)
+    .filter((each, at, all) => all.findIndex(({ node }) => node === each.node) === at);
   const results = hoist(draft, requests, allowances);
   for (const { culprit, request } of mending.hoists) {
     const hoisted = results[requests.findIndex(({ node }) => node === request.node)]!;
@@ -56,12 +80,14 @@ function runHoists(mending: Mending): Set<string> {
         ? { ...common, do: 'replace_classes', factory: hoisted.factory, stored: hoisted.stored }
         : { ...common, do: 'replace_functions', arguments: hoisted.arguments, wrapped: hoisted.wrapped },
     );
-    if (request.unit.kind === 'cell') named.push(hoisted.name, ...(hoisted.kind === 'class' && hoisted.restore ? [hoisted.restore] : []));
+    if (request.unit.kind === 'cell')
+      named.push(hoisted.name, ...(hoisted.kind === 'class' && hoisted.restore ? [hoisted.restore] : []));
   }
   // A hoisted class has its new methods already.
   const isHoisted = (culprit: number) => {
     const owner = mending.save.culprits[culprit];
-    const cls = owner?.kind === 'resource' ? mending.project.findDefinition(owner.owner?.site ?? null) : undefined;
+    const cls =
+      owner?.kind === 'resource' ? mending.project.findDefinition(owner.owner?.site ?? null) : undefined;
     return requests.some(({ node }) => node === cls?.node);
   };
   mending.actions = actions.filter((action) => action.do !== 'add_methods' || !isHoisted(action.culprit));
@@ -70,16 +96,34 @@ function runHoists(mending: Mending): Set<string> {
 
 /** The same mend, with the definitions that the file names in a module that other processes can import. */
 export function inModule({ project, facts }: Pick<SaveCase, 'project' | 'facts'>, mend: Mend): Mend {
-  const textOf = (target: string, text: string) => mend.changes.find((change) => change.target === target)?.after ?? text;
-  if (mend.changes.some(({ target }) => target.startsWith('unsaved:'))) throw new Refusal('the notebook must be saved first');
-  const cells = project.cells.map((cell) => ({ index: Number(cell.target.slice('cell:'.length)), kind: 'code' as const, source: textOf(cell.target, cell.text) }));
+  const textOf = (target: string, text: string) =>
+    mend.changes.find((change) => change.target === target)?.after ?? text;
+  if (mend.changes.some(({ target }) => target.startsWith('unsaved:')))
+    throw new Refusal('the notebook must be saved first');
+  const cells = project.cells.map((cell) => ({
+    index: Number(cell.target.slice('cell:'.length)),
+    kind: 'code' as const,
+    source: textOf(cell.target, cell.text),
+  }));
   let module = 'definitions';
-  for (let count = 2; facts.files.some((file) => file.replace(/\.py$/, '') === module); count++) module = `definitions_${count}`;
+  for (let count = 2; facts.files.some((file) => file.replace(/\.py$/, '') === module); count++)
+    module = `definitions_${count}`;
   const moved = moveToModule(new Project(project.parse, cells), [...new Set(mend.needsMain)], module);
 
   const changes = new Map(mend.changes.map((change) => [change.target, change]));
-  for (const change of changesOf(moved.rewrites)) changes.set(change.target, { ...change, before: changes.get(change.target)?.before ?? change.before });
-  const file: SourceChange = { target: `file:${facts.folder}/${module}.py`, label: `${module}.py`, before: null, after: moved.text };
-  const adoptions = moved.rewrites.map(({ unit, added }): KernelAction => ({ do: 'define', target: unit.target, names: added, adopt: added }));
+  for (const change of changesOf(moved.rewrites))
+    changes.set(change.target, { ...change, before: changes.get(change.target)?.before ?? change.before });
+  const file: SourceChange = {
+    target: `file:${facts.folder}/${module}.py`,
+    label: `${module}.py`,
+    before: null,
+    after: moved.text,
+  };
+  const adoptions = moved.rewrites.map(({ unit, added }): KernelAction => ({
+    do: 'define',
+    target: unit.target,
+    names: added,
+    adopt: added,
+  }));
   return { changes: [file, ...changes.values()], actions: [...adoptions, ...mend.actions], needsMain: [] };
 }

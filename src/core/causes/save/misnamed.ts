@@ -11,7 +11,8 @@ export const misnamed: SaveCause<DefinitionCulprit> = {
   claims: (culprit) =>
     culprit.kind === 'class' &&
     !culprit.name.includes('<locals>') &&
-    (culprit.standing === 'missing' || (culprit.standing === 'changed' && culprit.boundAs.length > 0 && culprit.made !== null)) &&
+    (culprit.standing === 'missing' ||
+      (culprit.standing === 'changed' && culprit.boundAs.length > 0 && culprit.made !== null)) &&
     'missing-global',
 
   word(culprit, { project }) {
@@ -45,14 +46,27 @@ export const misnamed: SaveCause<DefinitionCulprit> = {
       draft.replace(unit, nameArgument(node)!, pythonString(variable));
       actions.push({ do: 'rename', culprit: index, name: variable });
     } else {
-      const local = unit.scopes.referencesIn(node).find((each) => each.variable.scope.parent && !node.holds(each.variable.scope.node));
-      if (local) throw new Refusal(`it is made from \`${local.node.text}\`, which only exists where it is written`);
+      const local = unit.scopes
+        .referencesIn(node)
+        .find((each) => each.variable.scope.parent && !node.holds(each.variable.scope.node));
+      if (local)
+        throw new Refusal(`it is made from \`${local.node.text}\`, which only exists where it is written`);
       const argument = nameArgument(node)!;
-      const call = unit.text.slice(node.start, argument.start) + pythonString(name) + unit.text.slice(argument.end, node.end);
+      const call =
+        unit.text.slice(node.start, argument.start) +
+        pythonString(name) +
+        unit.text.slice(argument.end, node.end);
       draft.define(place, name, `${name} = ${call}`);
       if (variable === name && own?.scope.kind === 'function') draft.remove(unit, statement);
       else draft.replace(unit, node, name);
-      actions.push({ do: 'replace_classes', target: unit.target, culprit: index, name, factory: null, stored: {} });
+      actions.push({
+        do: 'replace_classes',
+        target: unit.target,
+        culprit: index,
+        name,
+        factory: null,
+        stored: {},
+      });
     }
   },
 };
@@ -69,5 +83,8 @@ function findMaker(project: Project, culprit: DefinitionCulprit): Place | undefi
     .flatMap((unit) => unit.root.descendants('call').map((node) => ({ unit, node })))
     .filter(({ node }) => plainString(nameArgument(node)) === culprit.name)
     .filter(({ node }) => /tuple|enum|flag|dataclass|typeddict|^type$/i.test(node.field('function')!.text));
-  return makers.findLast(({ node }) => culprit.boundAs.includes(node.parent?.field('left')?.text ?? '')) ?? makers.at(-1);
+  return (
+    makers.findLast(({ node }) => culprit.boundAs.includes(node.parent?.field('left')?.text ?? '')) ??
+    makers.at(-1)
+  );
 }

@@ -31,7 +31,12 @@ export const ownDefinition: SaveCause<DefinitionCulprit> = {
     }
     if (name === '<lambda>') {
       const explanation = `${BY_NAME} A lambda has no name to look up.`;
-      return { ...common, title: `A lambda can't be ${verb}`, explanation, action: 'Move the lambda to module scope' };
+      return {
+        ...common,
+        title: `A lambda can't be ${verb}`,
+        explanation,
+        action: 'Move the lambda to module scope',
+      };
     }
     return {
       ...common,
@@ -46,17 +51,29 @@ export const ownDefinition: SaveCause<DefinitionCulprit> = {
     if (!place) throw new Refusal("its source can't be found, as with code made by `exec` or `type()`");
     if (culprit.wraps) return addWraps(place, culprit.wraps, index, mending);
     if (place.node.type !== 'lambda' && place.node.ancestors('function_definition').length === 0) {
-      throw new Refusal('its name was deleted or given to something else; run the cell that defines it again');
+      throw new Refusal(
+        'its name was deleted or given to something else; run the cell that defines it again',
+      );
     }
     const isStuck = (name: string) => movability(mending.project, place.unit, name) === 'computed';
-    const passedGlobals = mending.allowances.toModule && place.unit.kind === 'cell' ? culprit.globals.filter(isStuck) : undefined;
-    const takesAttributes = culprit.plainBase && culprit.count > 0 && culprit.captures.every(({ plain }) => plain);
+    const passedGlobals =
+      mending.allowances.toModule && place.unit.kind === 'cell' ? culprit.globals.filter(isStuck) : undefined;
+    const takesAttributes =
+      culprit.plainBase && culprit.count > 0 && culprit.captures.every(({ plain }) => plain);
     const capturesAreHashable = culprit.captures.every(({ hashable }) => hashable);
-    mending.hoists.push({ culprit: index, request: { ...place, passedGlobals, takesAttributes, capturesAreHashable } });
+    mending.hoists.push({
+      culprit: index,
+      request: { ...place, passedGlobals, takesAttributes, capturesAreHashable },
+    });
   },
 };
 
-function addWraps({ unit, node }: Place, captured: string, culprit: number, { draft, actions }: Mending): void {
+function addWraps(
+  { unit, node }: Place,
+  captured: string,
+  culprit: number,
+  { draft, actions }: Mending,
+): void {
   if (node.type === 'lambda') {
     const wraps = draft.import({ unit, node }, 'functools', 'wraps');
     draft.insert(unit, node.start, `${wraps}(${captured})(`);

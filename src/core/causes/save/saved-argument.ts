@@ -5,6 +5,11 @@ import type { SaveCase } from './cause';
 export function savedArgument({ statement, save }: SaveCase): Place | undefined {
   const node = statement?.node
     .descendants()
-    .find((each) => each.text === save.valueText && /^(argument_list|keyword_argument)$/.test(each.parent!.type) && each.role !== 'name');
+    .find(
+      (each) =>
+        each.text === save.valueText &&
+        /^(argument_list|keyword_argument)$/.test(each.parent!.type) &&
+        each.role !== 'name',
+    );
   return statement && node && { unit: statement.unit, node };
 }

@@ -10,8 +10,12 @@ export const stale: SaveCause<DefinitionCulprit> = {
   claims: (culprit) => culprit.kind !== 'resource' && culprit.standing !== 'missing' && 'stale-definition',
 
   word(culprit, { project }) {
-    const event = culprit.module === '__main__' ? 'its definition was run again' : `\`${culprit.module}\` was reloaded`;
-    const verdict = culprit.standing === 'same' ? 'The two are the same, so the object can use the new one.' : 'The two differ.';
+    const event =
+      culprit.module === '__main__' ? 'its definition was run again' : `\`${culprit.module}\` was reloaded`;
+    const verdict =
+      culprit.standing === 'same'
+        ? 'The two are the same, so the object can use the new one.'
+        : 'The two differ.';
     return {
       subject: `${culprit.module}.${culprit.name}`,
       title: `\`${culprit.name}\` was defined again after this object was made`,
@@ -23,7 +27,9 @@ export const stale: SaveCause<DefinitionCulprit> = {
 
   mend(culprit, index, mending) {
     if (culprit.standing === 'changed' && !mending.allowances.takesChangedDefinition) {
-      throw new Refusal('its code has changed, so the state in memory may mean something else to the new code');
+      throw new Refusal(
+        'its code has changed, so the state in memory may mean something else to the new code',
+      );
     }
     mending.actions.push({ do: 'rebind_stale', culprit: index });
     // The notebook needs a change only where running it from the top would go stale again.
@@ -33,10 +39,16 @@ export const stale: SaveCause<DefinitionCulprit> = {
         ? !removeRepeats(culprit, mending)
         : project.cells.some(({ text }) => /\breload\(|%autoreload|sys\.modules/.test(text));
     if (!needsSwap) return;
-    const module = culprit.module === '__main__' ? '' : `${mending.draft.import(failingStatement(mending), culprit.module)}.`;
+    const module =
+      culprit.module === '__main__'
+        ? ''
+        : `${mending.draft.import(failingStatement(mending), culprit.module)}.`;
     const slot = culprit.kind === 'class' ? '.__class__' : '';
     const swap = forEachPlace(mending, culprit.places, (path) => `${path}${slot} = ${module}${culprit.name}`);
-    insertBeforeSave(mending, `# ${culprit.name} was defined again, and pickle only saves the current one.\n${swap}`);
+    insertBeforeSave(
+      mending,
+      `# ${culprit.name} was defined again, and pickle only saves the current one.\n${swap}`,
+    );
   },
 };
 

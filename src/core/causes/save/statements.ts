@@ -21,13 +21,18 @@ export function insertBeforeSave(mending: Mending, lines: LateText): void {
 }
 
 /** `write` gives the statement for one expression that reaches the object. */
-export function forEachPlace(mending: Mending, places: Places | null, write: (path: string) => string): string {
+export function forEachPlace(
+  mending: Mending,
+  places: Places | null,
+  write: (path: string) => string,
+): string {
   if (!places?.length) throw new Refusal('no plain attribute path leads to it from the failing statement');
   const { unit } = failingStatement(mending);
   return places
     .map(({ each, path }) => {
       if (each === undefined) return write(path);
-      if (path === '' && !write('item').includes('item.__class__ =')) throw new Refusal('too many places hold it');
+      if (path === '' && !write('item').includes('item.__class__ ='))
+        throw new Refusal('too many places hold it');
       const item = mending.draft.freshName(unit, ['item', 'member']);
       return `for ${item} in ${each}:\n${indentLines(write(item + path), unit.indentStep)}`;
     })

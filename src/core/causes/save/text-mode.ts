@@ -13,7 +13,9 @@ export function diagnoseTextModeSave({ facts, project, statement }: SaveCase): V
     findings: [],
     fixes: [],
   };
-  const headers = statement ? statement.node.ancestors('with_statement').map((each) => each.children[0]!) : [];
+  const headers = statement
+    ? statement.node.ancestors('with_statement').map((each) => each.children[0]!)
+    : [];
   const mode = [...(statement ? [statement.node] : []), ...headers]
     .flatMap((node) => node.descendants('call'))
     .filter((call) => calleeName(call) === 'open' && !call.text.includes('encoding'))
@@ -22,7 +24,16 @@ export function diagnoseTextModeSave({ facts, project, statement }: SaveCase): V
   if (!statement || !mode) return [verdict];
   const draft = new Draft(project);
   draft.replace(statement.unit, mode, mode.text.replace(/([wax])t?/, '$1b'));
-  const fix = { id: 'open-binary', title: 'Open the file in binary mode', consequence: resumptionNotice(facts) };
+  const fix = {
+    id: 'open-binary',
+    title: 'Open the file in binary mode',
+    consequence: resumptionNotice(facts),
+  };
   const changes = changesOf(draft.finish());
-  return [{ ...verdict, fixes: [{ ...fix, grade: 'safe', changes, actions: [], resume: 'inserted', needsMain: [] }] }];
+  return [
+    {
+      ...verdict,
+      fixes: [{ ...fix, grade: 'safe', changes, actions: [], resume: 'inserted', needsMain: [] }],
+    },
+  ];
 }

@@ -35,7 +35,9 @@ export function importOf(variable: Variable): string | undefined {
 export function isSettled(variable: Variable, definition: Syntax): boolean {
   const owner = variable.scope;
   if (owner.kind === 'comprehension') return false;
-  const loops = definition.ancestors('for_statement', 'while_statement').filter((loop) => owner.node.holds(loop));
+  const loops = definition
+    .ancestors('for_statement', 'while_statement')
+    .filter((loop) => owner.node.holds(loop));
   return writesOf(variable).every(({ node, use, scope }) => {
     if (use === 'parameter') return true;
     if (scope !== owner || loops.some((loop) => loop.holds(node))) return false;

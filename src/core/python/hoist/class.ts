@@ -1,7 +1,23 @@
 import { Refusal, type Edit } from '../draft';
-import { indentLines, indentOf, lineStart, nextLineStart, reindent, startsItsLine, startWithComments } from '../layout';
+import {
+  indentLines,
+  indentOf,
+  lineStart,
+  nextLineStart,
+  reindent,
+  startsItsLine,
+  startWithComments,
+} from '../layout';
 import { parameterName, type Reference, type Variable } from '../scopes';
-import { argumentsOf, decoratorsOf, docstringOf, nameOf, statementOf, topLevelStatementOf, type Syntax } from '../syntax';
+import {
+  argumentsOf,
+  decoratorsOf,
+  docstringOf,
+  nameOf,
+  statementOf,
+  topLevelStatementOf,
+  type Syntax,
+} from '../syntax';
 import type { Place } from '../unit';
 import { importOf, isSettled, mangled, outerReferences, ownVariable } from './captures';
 import { pascalCase, snakeCase } from './naming';
@@ -13,17 +29,25 @@ import type { HoistedClass, HoistPlan, HoistRequest } from './plan';
  */
 export function hoistClass(plan: HoistPlan, request: HoistRequest): HoistedClass {
   const own = ownVariable(request)!;
-  const references = outerReferences(request).filter(({ variable }) => variable !== own && !plan.moved.has(variable));
+  const references = outerReferences(request).filter(
+    ({ variable }) => variable !== own && !plan.moved.has(variable),
+  );
   const variables = [...new Set(references.map(({ variable }) => variable))];
   const captures = variables.filter((variable) => !importOf(variable));
   const imports = variables.filter(importOf);
   const changing = captures.find((variable) => !isSettled(variable, request.node));
-  if (changing && !plan.valuesAreFinal) throw new Refusal(`\`${changing.name}\` changes after the class that uses it is made`);
+  if (changing && !plan.valuesAreFinal)
+    throw new Refusal(`\`${changing.name}\` changes after the class that uses it is made`);
   if (own.scope.kind !== 'function') throw new Refusal('it is defined inside another class');
 
   const movedName = plan.moved.get(own);
   const inMethods = references.filter(({ variable }) => captures.includes(variable));
-  const hoisted = { kind: 'class' as const, imports: imports.map(({ name }) => name), factory: null, stored: {} };
+  const hoisted = {
+    kind: 'class' as const,
+    imports: imports.map(({ name }) => name),
+    factory: null,
+    stored: {},
+  };
   if (movedName || (canStandAlone(plan, request) && canStore(plan, request, own, inMethods))) {
     const name = movedName ?? plan.draft.freshName(request.unit, classNames(request), own);
     const stored = movedName ? {} : storeCaptures(plan, request, own, inMethods);
@@ -34,7 +58,10 @@ export function hoistClass(plan: HoistPlan, request: HoistRequest): HoistedClass
 }
 
 export function classNames({ node }: Place): string[] {
-  const maker = nameOf(node.ancestors('function_definition')[0] ?? node).replace(/^_*(make|build|create|get|new)_/, '');
+  const maker = nameOf(node.ancestors('function_definition')[0] ?? node).replace(
+    /^_*(make|build|create|get|new)_/,
+    '',
+  );
   return [nameOf(node), pascalCase(maker) + nameOf(node).replace(/^_+/, '')];
 }
 
@@ -45,9 +72,16 @@ export function canStandAlone(plan: HoistPlan, { unit, node }: Place): boolean {
   const { project } = plan.draft;
   return unit.scopes.referencesIn(statement).every((reference) => {
     const { variable } = reference;
-    if (methodOf(reference, node) || node.holds(variable.scope.node) || reference.node === node.field('name')) return true;
+    if (methodOf(reference, node) || node.holds(variable.scope.node) || reference.node === node.field('name'))
+      return true;
     if (variable.scope.kind !== 'module') return plan.moved.has(variable) || importOf(variable) !== undefined;
-    return project.globalWrites(unit, variable.name).every((write) => write.use === 'import' ? project.globalWrites(unit, variable.name).some((each) => project.isBefore(each, top)) : project.isBefore(write, top));
+    return project
+      .globalWrites(unit, variable.name)
+      .every((write) =>
+        write.use === 'import'
+          ? project.globalWrites(unit, variable.name).some((each) => project.isBefore(each, top))
+          : project.isBefore(write, top),
+      );
   });
 }
 
@@ -62,7 +96,9 @@ function methodsOf(cls: Syntax): Syntax[] {
 }
 
 function selfOf(method: Syntax): string | undefined {
-  const isUnbound = decoratorsOf(method).some(({ text }) => /@(static|class)method/.test(text)) || nameOf(method) === '__new__';
+  const isUnbound =
+    decoratorsOf(method).some(({ text }) => /@(static|class)method/.test(text)) ||
+    nameOf(method) === '__new__';
   const first = method.field('parameters')!.children[0];
   return isUnbound || first?.type !== 'identifier' ? undefined : first.text;
 }
@@ -82,22 +118,37 @@ function canStore(plan: HoistPlan, request: HoistRequest, own: Variable, referen
     !parameters.some((each) => each.descendants('dictionary_splat_pattern').length > 0) &&
     references.every((each) => {
       const method = methodOf(each, node);
-      const isHidden = each.scope.node !== method && each.scope.variables.has(selfOf(method ?? constructor) ?? '');
+      const isHidden =
+        each.scope.node !== method && each.scope.variables.has(selfOf(method ?? constructor) ?? '');
       return method && selfOf(method) && !isHidden && !nested.some((other) => other.node.holds(each.node));
     }) &&
     own.references.every(({ use, node: name, scope }) => {
       if (use === 'define' || name.parent!.parent?.field('function')?.text === 'super') return true;
-      return scope === own.scope && name.role === 'function' && name.parent!.field('arguments')!.type === 'argument_list';
+      return (
+        scope === own.scope &&
+        name.role === 'function' &&
+        name.parent!.field('arguments')!.type === 'argument_list'
+      );
     })
   );
 }
 
 /** Captured values become keyword arguments of the constructor, and attributes where other methods use them. */
-function storeCaptures(plan: HoistPlan, { unit, node }: Place, own: Variable, references: Reference[]): Record<string, string> {
+function storeCaptures(
+  plan: HoistPlan,
+  { unit, node }: Place,
+  own: Variable,
+  references: Reference[],
+): Record<string, string> {
   const { draft } = plan;
   const constructor = methodsOf(node).find((method) => nameOf(method) === '__init__')!;
   const names = [...new Set(references.map(({ variable }) => variable.name))];
-  const attributes = new Set(node.descendants('identifier').filter((each) => each.role === 'attribute' || each.role === 'name').map(({ text }) => text));
+  const attributes = new Set(
+    node
+      .descendants('identifier')
+      .filter((each) => each.role === 'attribute' || each.role === 'name')
+      .map(({ text }) => text),
+  );
   const stored: Record<string, string> = {};
   for (const reference of references) {
     const method = methodOf(reference, node)!;
@@ -111,14 +162,17 @@ function storeCaptures(plan: HoistPlan, { unit, node }: Place, own: Variable, re
 
   const parameters = constructor.field('parameters')!.children;
   const clash = parameters.map(parameterName).find((each) => each && names.includes(each.text));
-  if (clash) throw new Refusal(`its constructor has a parameter \`${clash.text}\`, like a variable that it captures`);
+  if (clash)
+    throw new Refusal(`its constructor has a parameter \`${clash.text}\`, like a variable that it captures`);
   const hasStar = parameters.some((each) => each.text.startsWith('*'));
   const needsStar = !hasStar && parameters.some((each) => each.field('value'));
   draft.insert(unit, parameters.at(-1)!.end, [needsStar ? ', *' : '', ...names].join(', '));
 
   const body = constructor.field('body')!;
   const first = body.children.find((each) => each !== docstringOf(body)) ?? body.children[0]!;
-  const lines = Object.entries(stored).map(([name, attribute]) => `${indentOf(first)}${selfOf(constructor)}.${attribute} = ${name}\n`);
+  const lines = Object.entries(stored).map(
+    ([name, attribute]) => `${indentOf(first)}${selfOf(constructor)}.${attribute} = ${name}\n`,
+  );
   // Before the base's constructor, which may call the methods that use them.
   draft.insert(unit, lineStart(unit.text, first.start), lines.join(''));
 
@@ -130,7 +184,13 @@ function storeCaptures(plan: HoistPlan, { unit, node }: Place, own: Variable, re
   return stored;
 }
 
-function moveClass(plan: HoistPlan, place: Place, own: Variable, name: string, references: Reference[]): void {
+function moveClass(
+  plan: HoistPlan,
+  place: Place,
+  own: Variable,
+  name: string,
+  references: Reference[],
+): void {
   const { draft } = plan;
   const { unit, node } = place;
   if (!plan.moved.has(own)) for (const reference of own.references) draft.replace(unit, reference.node, name);
@@ -145,12 +205,18 @@ function moveClass(plan: HoistPlan, place: Place, own: Variable, name: string, r
     const root = line!.includes(' as ') ? imported : imported.split('.')[0]!;
     if (root !== imported && !module) draft.import(place, imported);
     const top = { unit, node: topLevelStatementOf(node) };
-    draft.replace(unit, reference.node, module ? draft.import(top, module, imported) : draft.import(top, root));
+    draft.replace(
+      unit,
+      reference.node,
+      module ? draft.import(top, module, imported) : draft.import(top, root),
+    );
   }
   const statement = statementOf(node);
   const start = startWithComments(statement);
   const removal = draft.remove(unit, statement, start);
-  draft.define(place, name, () => reindent(unit.parse, textOf(plan, place, start, removal), indentOf(statement), ''));
+  draft.define(place, name, () =>
+    reindent(unit.parse, textOf(plan, place, start, removal), indentOf(statement), ''),
+  );
 }
 
 function textOf(plan: HoistPlan, { unit, node }: Place, start: number, removal: Edit): string {
@@ -170,7 +236,8 @@ function makeByFactory(
 ): Pick<HoistedClass, 'name' | 'factory' | 'restore'> {
   const { draft } = plan;
   const { unit, node } = place;
-  if (/__reduce(_ex)?__|__getnewargs|__new__/.test(node.text)) throw new Refusal('it has its own way of being made or pickled');
+  if (/__reduce(_ex)?__|__getnewargs|__new__/.test(node.text))
+    throw new Refusal('it has its own way of being made or pickled');
   const factory = captures.map((variable) => liveSourceOf(variable, references, node));
   const [className, step, statement] = [nameOf(node), unit.indentStep, statementOf(node)];
   const name = draft.freshName(unit, [`${snakeCase(className)}_class`]);
@@ -178,7 +245,11 @@ function makeByFactory(
   const list = captures.map((variable) => variable.name).join(', ');
   const tuple = `(${list}${captures.length === 1 ? ',' : ''})`;
   const start = lineStart(unit.text, statement.start);
-  const removal = draft.replace(unit, { start: statement.start, end: nextLineStart(unit.text, statement.end) }, `${className} = ${name}(${list})\n`);
+  const removal = draft.replace(
+    unit,
+    { start: statement.start, end: nextLineStart(unit.text, statement.end) },
+    `${className} = ${name}(${list})\n`,
+  );
   const first = node.field('body')!.children[0]!;
   if (!startsItsLine(first)) throw new Refusal('its body is on the line of its name');
   const memberIndent = step + indentOf(first).slice(indentOf(statement).length);
@@ -198,7 +269,11 @@ function makeByFactory(
       `${step}return ${className}`,
     ].join('\n'),
   );
-  draft.define(place, restore, `def ${restore}(*captured):\n${step}cls = ${name}(*captured)\n${step}return cls.__new__(cls)`);
+  draft.define(
+    place,
+    restore,
+    `def ${restore}(*captured):\n${step}cls = ${name}(*captured)\n${step}return cls.__new__(cls)`,
+  );
   return { name, factory, restore };
 }
 
@@ -207,7 +282,8 @@ function liveSourceOf(variable: Variable, references: Reference[], cls: Syntax):
   const own = references.filter((reference) => reference.variable === variable);
   if (own.some((reference) => methodOf(reference, cls))) return variable.name;
   for (const { node } of own) {
-    const target = node.role === 'right' && node.parent!.type === 'assignment' ? node.parent!.field('left') : undefined;
+    const target =
+      node.role === 'right' && node.parent!.type === 'assignment' ? node.parent!.field('left') : undefined;
     if (target?.type === 'identifier') return `.${mangled(target.text, cls)}`;
     if (node.parent === cls.field('superclasses')) return `bases:${node.parent.children.indexOf(node)}`;
   }

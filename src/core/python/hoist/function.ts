@@ -1,7 +1,23 @@
 import { Refusal, type Edit } from '../draft';
-import { indentLines, indentOf, lineEnd, lineStart, reindent, startsItsLine, startWithComments } from '../layout';
+import {
+  indentLines,
+  indentOf,
+  lineEnd,
+  lineStart,
+  reindent,
+  startsItsLine,
+  startWithComments,
+} from '../layout';
 import { parameterName } from '../scopes';
-import { decoratorsOf, docstringOf, isConstant, nameOf, statementOf, topLevelStatementOf, type Syntax } from '../syntax';
+import {
+  decoratorsOf,
+  docstringOf,
+  isConstant,
+  nameOf,
+  statementOf,
+  topLevelStatementOf,
+  type Syntax,
+} from '../syntax';
 import { capturedVariables, importOf, mangled, ownVariable } from './captures';
 import { lambdaNames } from './naming';
 import type { Argument, HoistedFunction, HoistPlan, HoistRequest } from './plan';
@@ -50,8 +66,10 @@ class FunctionHoist {
     const assigned = wrapped ? undefined : this.globalItIsAssignedTo();
     const movedName = own && moved.get(own);
     this.name = assigned ?? movedName ?? draft.freshName(unit, this.names());
-    const made = (values: string[]) => (wrapped ? `${partial}(${[this.name, ...values].join(', ')})` : this.name);
-    if (callsItself) this.prologue.push(`${nameOf(node)} = ${made(this.passed.map((each) => each.parameter))}`);
+    const made = (values: string[]) =>
+      wrapped ? `${partial}(${[this.name, ...values].join(', ')})` : this.name;
+    if (callsItself)
+      this.prologue.push(`${nameOf(node)} = ${made(this.passed.map((each) => each.parameter))}`);
 
     const atSite = () => made(this.passed.map((each) => each.value()));
     const statement = statementOf(node);
@@ -61,8 +79,11 @@ class FunctionHoist {
     } else {
       if (this.isLambda) this.removal = draft.replace(unit, node, atSite);
       else if (movedName) this.removal = draft.remove(unit, statement, startWithComments(statement));
-      else this.removal = draft.replace(unit, statement, () => `${nameOf(node)} = ${this.decorated(atSite())}`);
-      const comments = movedName ? unit.text.slice(startWithComments(statement), lineStart(unit.text, statement.start)) : '';
+      else
+        this.removal = draft.replace(unit, statement, () => `${nameOf(node)} = ${this.decorated(atSite())}`);
+      const comments = movedName
+        ? unit.text.slice(startWithComments(statement), lineStart(unit.text, statement.start))
+        : '';
       draft.define(this.place, this.name, () => comments.replace(/^[ \t]+/gm, '') + this.definition());
     }
     const args = this.passed.map(({ origin, name, members }) => ({ origin, name, members }));
@@ -73,14 +94,21 @@ class FunctionHoist {
     const { unit, node } = this.place;
     const body = node.field('body')!;
     const ownClasses = body.descendants('class_definition');
-    const uses = unit.scopes.referencesIn(body).filter((each) => !ownClasses.some((cls) => cls.holds(each.node)));
-    if (uses.some(({ node: name }) => name.text === '__class__' || /^super\(\s*\)$/.test(name.parent!.text))) {
+    const uses = unit.scopes
+      .referencesIn(body)
+      .filter((each) => !ownClasses.some((cls) => cls.holds(each.node)));
+    if (
+      uses.some(({ node: name }) => name.text === '__class__' || /^super\(\s*\)$/.test(name.parent!.text))
+    ) {
       throw new Refusal('it calls `super()`, which only works inside its class');
     }
     if (uses.some(({ node: name }) => /^(locals|vars)\(\s*\)$/.test(name.parent!.text))) {
       throw new Refusal('it reads `locals()`, which would gain names');
     }
-    if (!this.isLambda && node.ancestors('function_definition', 'class_definition')[0]?.type === 'class_definition') {
+    if (
+      !this.isLambda &&
+      node.ancestors('function_definition', 'class_definition')[0]?.type === 'class_definition'
+    ) {
       throw new Refusal('it is a method, which is saved through its class');
     }
   }
@@ -102,7 +130,8 @@ class FunctionHoist {
         this.imports.push(variable.name);
       } else if (state?.members.includes(variable)) {
         const members = state.members.map((member) => member.name);
-        if (!this.passed.some((each) => each.parameter === state.name)) this.pass('state', state.name, members);
+        if (!this.passed.some((each) => each.parameter === state.name))
+          this.pass('state', state.name, members);
       } else {
         this.pass('capture', mangled(variable.name, cls));
       }
@@ -134,9 +163,14 @@ class FunctionHoist {
       this.passed.push({ origin: 'default', name, members: [], parameter: holder, value: written });
       this.prologue.push(`if ${name} is ...:\n${unit.indentStep}${name} = ${holder}`);
     }
-    for (const annotation of [node.field('return_type'), ...(node.field('parameters')?.descendants('type') ?? [])]) {
-      const isLocal = annotation && unit.scopes.referencesIn(annotation).some(({ variable }) => variable.scope.parent);
-      if (isLocal && annotation.parent?.type !== 'type') draft.replace(unit, annotation, JSON.stringify(annotation.text));
+    for (const annotation of [
+      node.field('return_type'),
+      ...(node.field('parameters')?.descendants('type') ?? []),
+    ]) {
+      const isLocal =
+        annotation && unit.scopes.referencesIn(annotation).some(({ variable }) => variable.scope.parent);
+      if (isLocal && annotation.parent?.type !== 'type')
+        draft.replace(unit, annotation, JSON.stringify(annotation.text));
     }
   }
 
@@ -160,7 +194,9 @@ class FunctionHoist {
     const endsItsLine = /^\s*(#.*)?$/.test(unit.text.slice(statement.end, lineEnd(unit.text, statement.end)));
     if (target?.type !== 'identifier' || node.parent?.parent !== statement) return undefined;
     const isAlone = startsItsLine(statement) && endsItsLine && !this.place.passedGlobals;
-    return isAlone && this.plan.draft.project.globalWrites(unit, target.text).length === 1 ? target.text : undefined;
+    return isAlone && this.plan.draft.project.globalWrites(unit, target.text).length === 1
+      ? target.text
+      : undefined;
   }
 
   private names(): string[] {
@@ -191,7 +227,11 @@ class FunctionHoist {
 
   private parameters(written: string): string {
     const leading = this.passed.map((each) => each.parameter);
-    const kinds = this.place.node.field('parameters')?.descendants().map((each) => each.type) ?? [];
+    const kinds =
+      this.place.node
+        .field('parameters')
+        ?.descendants()
+        .map((each) => each.type) ?? [];
     // Positional only, or `**keywords` could no longer take a keyword with a capture's name.
     const needsSlash = kinds.includes('dictionary_splat_pattern') && !kinds.includes('positional_separator');
     if (leading.length > 0 && needsSlash) leading.push('/');
@@ -207,12 +247,15 @@ class FunctionHoist {
     const opening = `def ${this.name}(`;
     const written = parameters ? this.render(parameters.start, parameters.end) : '';
     const header = opening + this.parameters(alignLines(unit, written, ' '.repeat(opening.length), true));
-    const gaps = unit.text.slice(node.start, parameters?.start ?? body.start) + unit.text.slice(parameters?.end ?? body.start, body.start);
+    const gaps =
+      unit.text.slice(node.start, parameters?.start ?? body.start) +
+      unit.text.slice(parameters?.end ?? body.start, body.start);
     const comments = gaps.match(/#.*/g) ?? [];
 
     let value = this.render(body.start, body.end);
     if (value.includes('\n') && unit.parse(`(${value})`).hasErrors === false) {
-      const isBracketed = !unit.parse(`x = ${value}`).hasErrors && unit.parse(`x = ${value}`).root.children.length === 1;
+      const isBracketed =
+        !unit.parse(`x = ${value}`).hasErrors && unit.parse(`x = ${value}`).root.children.length === 1;
       value = isBracketed
         ? reindent(unit.parse, `${indentOf(body)}${value}`, indentOf(body), step).trimStart()
         : `(\n${step.repeat(2)}${alignLines(unit, value, step.repeat(2), false)}\n${step})`;
@@ -253,7 +296,8 @@ export function keepsItsValue(plan: HoistPlan, { unit, node }: HoistRequest): bo
   const writes = plan.draft.project.globalWrites(unit, root.node.text);
   const top = { unit, node: topLevelStatementOf(node) };
   const isFixed = (write: (typeof writes)[number]) =>
-    (write.use === 'import' || (write.use === 'define' && node === root.node)) && plan.draft.project.isBefore(write, top);
+    (write.use === 'import' || (write.use === 'define' && node === root.node)) &&
+    plan.draft.project.isBefore(write, top);
   return writes.length <= 1 && writes.every(isFixed);
 }
 

@@ -17,10 +17,18 @@ export interface HoistOptions {
 
 /** Moves definitions to module scope together, since they may use one another. Throws a Refusal. */
 export function hoist(draft: Draft, requests: HoistRequest[], options: HoistOptions = {}): Hoisted[] {
-  const plan: HoistPlan = { draft, requests, valuesAreFinal: options.valuesAreFinal ?? false, moved: new Map(), states: new Map() };
+  const plan: HoistPlan = {
+    draft,
+    requests,
+    valuesAreFinal: options.valuesAreFinal ?? false,
+    moved: new Map(),
+    states: new Map(),
+  };
   renameMovable(plan);
   if (!plan.valuesAreFinal) shareChangingVariables(plan, options);
-  return requests.map((each) => (each.node.type === 'class_definition' ? hoistClass : hoistFunction)(plan, each));
+  return requests.map((each) =>
+    (each.node.type === 'class_definition' ? hoistClass : hoistFunction)(plan, each),
+  );
 }
 
 /** A definition that only captures imports and others like it needs no trace where it was written. */
@@ -30,7 +38,7 @@ function renameMovable(plan: HoistPlan): void {
     const own = ownVariable(request);
     if (own?.scope.kind === 'function' && writesOf(own).length === 1) movable.set(own, request);
   }
-  for (let size = -1; size !== movable.size; ) {
+  for (let size = -1; size !== movable.size;) {
     size = movable.size;
     plan.moved = new Map([...movable.keys()].map((variable) => [variable, variable.name]));
     for (const [own, request] of movable) if (!needsNothing(plan, request)) movable.delete(own);
@@ -67,7 +75,8 @@ function shareChangingVariables(plan: HoistPlan, { bindsEarly }: HoistOptions): 
   for (const request of plan.requests.filter(({ node }) => node.type !== 'class_definition')) {
     const own = ownVariable(request);
     for (const variable of capturedVariables(request)) {
-      const isFixed = plan.moved.has(variable) || importOf(variable) || (variable === own && writesOf(own).length === 1);
+      const isFixed =
+        plan.moved.has(variable) || importOf(variable) || (variable === own && writesOf(own).length === 1);
       if (isFixed || isSettled(variable, request.node)) continue;
       if (bindsEarly && variable.scope.kind === 'comprehension') continue;
       const found = changing.get(variable.scope) ?? { unit: request.unit, members: new Set() };

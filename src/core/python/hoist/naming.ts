@@ -10,7 +10,9 @@ export function lambdaNames(lambda: Syntax): string[] {
   const statement = statementOf(lambda);
   const around = [lambda, ...lambda.ancestors().filter((node) => statement.holds(node))];
   const words = around.map(labelOf).filter((word) => word !== '' && !EMPTY_WORDS.has(word));
-  const enclosing = lambda.ancestors('function_definition', 'class_definition').map((each) => snakeCase(nameOf(each)));
+  const enclosing = lambda
+    .ancestors('function_definition', 'class_definition')
+    .map((each) => snakeCase(nameOf(each)));
   const maker = enclosing.find((name) => name !== 'init')?.replace(/^(make|build|create|get|new)_/, '');
   const word = words[0] ?? maker ?? 'value';
 
@@ -32,10 +34,13 @@ function labelOf(node: Syntax): string {
   const parent = node.parent;
   let label: string | undefined;
   if (parent?.type === 'pair' && node.role === 'value') label = plainString(parent.field('key'));
-  if (parent?.type === 'keyword_argument' || parent?.type === 'default_parameter') label = parent.field('name')?.text;
+  if (parent?.type === 'keyword_argument' || parent?.type === 'default_parameter')
+    label = parent.field('name')?.text;
   if (parent?.type === 'assignment' && node.role === 'right') {
     const target = parent.field('left')!;
-    label = plainString(target.field('subscript')) ?? (target.field('attribute') ?? target.field('value') ?? target).text;
+    label =
+      plainString(target.field('subscript')) ??
+      (target.field('attribute') ?? target.field('value') ?? target).text;
   }
   const word = snakeCase(label ?? '');
   return isIdentifier(word) ? word : '';
@@ -45,7 +50,9 @@ function labelOf(node: Syntax): string {
 function topicOf(lambda: Syntax): string | undefined {
   const first = lambda.field('parameters')?.children[0];
   const body = lambda.field('body')!;
-  const read = body.descendants('attribute').find((each) => each.field('object')?.text === (first && parameterName(first)?.text));
+  const read = body
+    .descendants('attribute')
+    .find((each) => each.field('object')?.text === (first && parameterName(first)?.text));
   const call = body.descendants('call')[0];
   const topic = snakeCase(read?.field('attribute')?.text ?? (call ? calleeName(call) : ''));
   return isIdentifier(topic) ? topic : undefined;

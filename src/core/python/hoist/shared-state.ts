@@ -13,13 +13,17 @@ export function shareVariables(plan: HoistPlan, unit: Unit, owner: Scope, member
   const { draft } = plan;
   const body = owner.node.field('body');
   const first = body?.children.find((statement) => statement !== docstringOf(body));
-  const odd = members.find((each) => writesOf(each).some(({ use }) => use !== 'assign' && use !== 'parameter'));
+  const odd = members.find((each) =>
+    writesOf(each).some(({ use }) => use !== 'assign' && use !== 'parameter'),
+  );
   if (owner.node.type !== 'function_definition' || !first || !startsItsLine(first) || odd) {
     throw new Refusal(`\`${(odd ?? members[0])!.name}\` changes after the function that uses it is made`);
   }
 
   const used = new Set(unit.scopes.referencesIn(owner.node).map(({ node }) => node.text));
-  const taken = [...plan.states].filter(([scope]) => scope.node.holds(owner.node) || owner.node.holds(scope.node));
+  const taken = [...plan.states].filter(
+    ([scope]) => scope.node.holds(owner.node) || owner.node.holds(scope.node),
+  );
   const isFree = (name: string) => !used.has(name) && taken.every(([, state]) => state.name !== name);
   const name = ['state', 'shared'].find(isFree) ?? draft.freshName(unit, ['shared_state']);
   plan.states.set(owner, { name, members });
