@@ -32,7 +32,7 @@ export class KernelChannel {
     for (;;) {
       const execution = await this.executeOnce(content, onText);
       // A request that was queued behind a failing cell is aborted with it, and never ran.
-      if (!/^abort/.test(execution.reply.status)) return execution;
+      if (!execution.reply.status.startsWith('abort')) return execution;
       await new Promise((resume) => setTimeout(resume, RETRY_PAUSE_MS));
     }
   }

@@ -158,7 +158,9 @@ class Failure:
         nodes = [
             (frame, node) for frame in frames for part in frame.statements[-1:] for node in own_nodes(part)
         ]
-        named = [frame.evaluate(node) for frame, node in nodes if _may_be_path(node)]
+        named = [
+            frame.evaluate(node) for frame, node in nodes if isinstance(node, _PATH_NODES) and _is_read(node)
+        ]
         values = [self.save.file if self.save else None, *named]
         return list(dict.fromkeys(path for path in map(path_of_file, values) if path))
 
@@ -169,9 +171,11 @@ _UNSAVED: dict[str, Any] = {
 }
 
 
-def _may_be_path(node: Any) -> Any:
-    kinds = (ast.Name, ast.Constant, ast.JoinedStr, ast.BinOp, ast.Attribute)
-    return isinstance(node, kinds) and not isinstance(getattr(node, "ctx", None), ast.Store)
+_PATH_NODES = (ast.Name, ast.Constant, ast.JoinedStr, ast.BinOp, ast.Attribute)
+
+
+def _is_read(node: ast.expr) -> bool:
+    return not isinstance(getattr(node, "ctx", None), ast.Store)
 
 
 def _mentioned(frame: Frame | None) -> dict[str, object]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import ItemsView, KeysView, ValuesView
 from typing import Any
 
 from .frames import MISSING, Frame
@@ -37,7 +38,7 @@ def remaining_items(frame: Frame, loop: ast.For) -> Any:
     return items[places[0] :] if len(places) == 1 else None
 
 
-_REPEATABLE = (range, list, tuple, dict, type({}.items()), type({}.keys()), type({}.values()))
+_REPEATABLE = (range, list, tuple, dict, ItemsView, KeysView, ValuesView)
 
 
 def _calls(node: ast.expr, name: str) -> bool:

@@ -12,9 +12,10 @@ from typing import Any
 DILL_TAKES = ("lock", "module", "file", "view")
 
 _LOCKS = {type(threading.Lock()): "Lock", type(threading.RLock()): "RLock"}
+_MAPPINGS: list[dict[str, int]] = [{}, OrderedDict()]
 _VIEWS = {
     type(getattr(mapping, method)()): method
-    for mapping in ({}, OrderedDict())
+    for mapping in _MAPPINGS
     for method in ("keys", "values", "items")
 }
 _BY_NAME = {
@@ -30,7 +31,8 @@ _BY_NAME = {
 
 
 def resource_kind(value: Any) -> str | None:
-    return _kind_of_type(type(value)) if not isinstance(value, ModuleType) else "module"
+    kind: type = type(value)
+    return "module" if issubclass(kind, ModuleType) else _kind_of_type(kind)
 
 
 @lru_cache(maxsize=256)

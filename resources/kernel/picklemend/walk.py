@@ -188,7 +188,7 @@ class _Walker:
             return
         maker, arguments, state, items, entries = (*reduced, None, None, None)[:5]
         yield ("class", None, maker)
-        for part in arguments:
+        for part in arguments or ():
             yield _step_to(value, part)
         yield from _state_parts(value, state)
         yield from (("item", index, item) for index, item in enumerate(items or ()))

@@ -14,7 +14,7 @@ export function failingStatement({ statement }: Mending): Place {
 export function insertBeforeSave(mending: Mending, lines: LateText): void {
   const { unit, node } = failingStatement(mending);
   const around = node.parent?.children.length === 1 ? node.parent.parent : undefined;
-  const opensFile = around?.type === 'with_statement' && /^with open\(/.test(around.text);
+  const opensFile = around?.type === 'with_statement' && around.text.startsWith('with open(');
   const statement = opensFile ? around : node;
   const text = () => `${indentLines(typeof lines === 'string' ? lines : lines(), indentOf(statement))}\n`;
   mending.draft.insert(unit, lineStart(unit.text, statement.start), text);

@@ -50,5 +50,5 @@ export function isSettled(variable: Variable, definition: Syntax): boolean {
 /** Python's name for `__private` as written inside this class. */
 export function mangled(name: string, cls: Syntax | undefined): string {
   const owner = cls && nameOf(cls).replace(/^_+/, '');
-  return owner && /^__/.test(name) && !name.endsWith('__') ? `_${owner}${name}` : name;
+  return owner && name.startsWith('__') && !name.endsWith('__') ? `_${owner}${name}` : name;
 }
