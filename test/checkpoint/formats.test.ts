@@ -7,21 +7,18 @@ import { fixtureBytes, openFixture } from '../support/checkpoints';
 
 const expected: Record<string, unknown> = JSON.parse(String(fixtureBytes('expected.json')));
 
-test.each(Object.keys(expected).filter((name) => name !== 'distributed'))(
-  '%s holds the values that its writer was given',
-  async (name) => {
-    const { summary, contents } = await openFixture(name);
-    expect(summary.damage).toBeNull();
-    const found: Record<string, unknown> = {};
-    for (const { key, tensor } of listTensors(contents)) {
-      const { shape, dtype, device, data } = tensor;
-      const values =
-        isNumeric(dtype) && data.layout !== 'none' ? Array.from(await readNumbers(tensor), floatText) : null;
-      found[key] = { shape, dtype: dtype.name, device, values };
-    }
-    expect(found).toEqual(expected[name]);
-  },
-);
+test.each(Object.keys(expected))('%s holds the values that its writer was given', async (name) => {
+  const { summary, contents } = await openFixture(name);
+  expect(summary.damage).toBeNull();
+  const found: Record<string, unknown> = {};
+  for (const { key, tensor } of listTensors(contents)) {
+    const { shape, dtype, device, data } = tensor;
+    const values =
+      isNumeric(dtype) && data.layout !== 'none' ? Array.from(await readNumbers(tensor), floatText) : null;
+    found[key] = { shape, dtype: dtype.name, device, values };
+  }
+  expect(found).toEqual(expected[name]);
+});
 
 test.each([
   ['state_dict.pt', 'torch zip', null],

@@ -25,7 +25,7 @@ export interface PickleStream {
 
 /** What a format's reader finds. It throws a DamageError only if that is nothing at all. */
 export interface Contents extends Partial<
-  Pick<CheckpointSummary, 'compression' | 'foreign' | 'folder' | 'tokenizer' | 'writers'>
+  Pick<CheckpointSummary, 'compression' | 'foreign' | 'folder' | 'tokenizer' | 'misplaced' | 'writers'>
 > {
   format: string;
   root: Value;

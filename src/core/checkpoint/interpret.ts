@@ -6,7 +6,7 @@ import { bytesLiteralOf, readBytes } from './bytes/pickled';
 import { buffered, memorySource, Slice } from './bytes/sources';
 import { within, type Contents, type Input, type PickleStream } from './contents';
 import { numpyArrayOf } from './tensors/numpy';
-import { MISSING_DATA } from './tensors/tensor';
+import { MISSING_DATA, type Tensor } from './tensors/tensor';
 import { storageIdOf, torchTensorOf, type Storage, type StorageId, type TorchContext } from './tensors/torch';
 import { placementArraysOf } from './values/data-frame';
 
@@ -19,14 +19,17 @@ export interface Interpreted extends Pick<Contents, 'tensors' | 'streams' | 'dam
   stream: PickleStream;
 }
 
-/** Finds the tensors, storages and nested files of a decoded stream. `locate` gives a storage's bytes. */
+/** What a format's persistent ids stand for. */
+export interface Persistents {
+  storage?(id: StorageId): Pick<Storage, 'bytes' | 'bigEndian'>;
+  tensor?(node: Node): Tensor | undefined;
+}
+
+/** Finds the tensors, storages and nested files of a decoded stream. */
 export async function interpret(
   graph: Graph,
   input: Input,
-  locate: (id: StorageId) => Pick<Storage, 'bytes' | 'bigEndian'> = () => ({
-    bytes: undefined,
-    bigEndian: false,
-  }),
+  persistents: Persistents = {},
 ): Promise<Interpreted> {
   const stream: PickleStream = {
     graph,
@@ -37,11 +40,17 @@ export async function interpret(
     smallIndexArrays: new Map(),
   };
   const found: Interpreted = { stream, tensors: [], streams: [stream], damage: null };
-  if (graph.globals.size === 0) return found;
+  if (graph.globals.size === 0 && !persistents.tensor) return found;
 
   for (const node of graph.nodesOf(Kind.Persistent)) {
     const id = storageIdOf(graph, node);
-    if (id) stream.storages.set(node, Object.assign(id, locate(id)));
+    if (id)
+      stream.storages.set(
+        node,
+        Object.assign(id, persistents.storage?.(id) ?? { bytes: undefined, bigEndian: false }),
+      );
+    const tensor = persistents.tensor?.(node);
+    if (tensor) stream.tensors.set(node, { ...tensor });
   }
 
   const absorbed = new Set<Node>();

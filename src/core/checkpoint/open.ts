@@ -20,8 +20,11 @@ export async function openCheckpoint(disk: Disk, path: string, task: Task = {}):
   if (!entry) throw new UsageError(`There is nothing at ${path}; check the path.`);
   const reading = new Reading(disk, task);
   try {
-    const contents = await reading.read(await reading.open(path), folderOf(path));
-    const facts = summarise(contents, entry.size);
+    const { contents, size } =
+      entry.kind === 'folder'
+        ? await (await import('./folders/read-folder')).readFolder(reading, path)
+        : { contents: await reading.read(await reading.open(path), folderOf(path)), size: entry.size };
+    const facts = summarise(contents, size);
     return { summary: { ...facts, diagnoses: diagnoseFile(facts) }, contents, close: () => reading.close() };
   } catch (error) {
     await reading.close();

@@ -1,7 +1,7 @@
 import { DamageError, damageOf } from '../damage';
 import type { ByteSource, Disk } from '../disk';
 import type { Task } from '../task';
-import { HEAD_BYTES, within, type Contents } from './contents';
+import { HEAD_BYTES, within, type Contents, type Input } from './contents';
 import { formatOf } from './formats/registry';
 import { NOTHING } from './values/value';
 
@@ -10,7 +10,7 @@ const MOST_PARTS = 2_000_000;
 
 /** Reads the files of one checkpoint, and keeps them open until it closes. */
 export class Reading {
-  private readonly opened = new Map<string, ByteSource>();
+  private readonly opened = new Map<string, Promise<ByteSource>>();
   private parts = 0;
 
   constructor(
@@ -18,10 +18,9 @@ export class Reading {
     readonly task: Task,
   ) {}
 
-  async open(path: string): Promise<ByteSource> {
-    const source = this.opened.get(path) ?? (await this.disk.open(path));
-    this.opened.set(path, source);
-    return source;
+  open(path: string): Promise<ByteSource> {
+    if (!this.opened.has(path)) this.opened.set(path, this.disk.open(path));
+    return this.opened.get(path)!;
   }
 
   /** Opens a file that another names. A name that leads out of the folder is treated as missing. */
@@ -47,23 +46,44 @@ export class Reading {
       format = name;
       return await (
         await reader
-      )({
-        source,
-        head,
-        member,
-        task: this.task,
-        readInner: (inner, innerMember) => this.read(inner, folder, innerMember, depth + 1),
-        openSibling: (sibling) => this.openIn(folder, sibling),
-      });
+      )(this.inputOf(source, head, folder, member, depth));
     } catch (error) {
       return { format, root: NOTHING, tensors: [], streams: [], damage: within(member, damageOf(error)) };
     }
   }
 
+  inputOf(
+    source: ByteSource,
+    head: Uint8Array,
+    folder: string,
+    member: string | undefined,
+    depth: number,
+  ): Input {
+    return {
+      source,
+      head,
+      member,
+      task: this.task,
+      readInner: (inner, innerMember) => this.read(inner, folder, innerMember, depth + 1),
+      openSibling: (sibling) => this.openIn(folder, sibling),
+    };
+  }
+
+  isOpen(path: string): boolean {
+    return this.opened.has(path);
+  }
+
+  async release(path: string): Promise<void> {
+    const source = this.opened.get(path);
+    this.opened.delete(path);
+    await source?.then(
+      (opened) => opened.close(),
+      () => {},
+    );
+  }
+
   async close(): Promise<void> {
-    const sources = [...this.opened.values()];
-    this.opened.clear();
-    await Promise.all(sources.map((source) => source.close()));
+    await Promise.all([...this.opened.keys()].map((path) => this.release(path)));
   }
 }
 

@@ -1,12 +1,13 @@
 import type { Diagnosis } from '../causes/diagnosis';
 import type { Damage } from '../damage';
 import type { Compression } from './bytes/compression';
+import type { Move } from './facts/moves';
 
 export type { Damage };
 
 /** What a file is that no format reads. */
 export interface Foreign {
-  kind: 'empty' | 'lfs-pointer' | 'html' | 'text' | 'zeros' | 'other-format' | 'unknown';
+  kind: 'empty' | 'lfs-pointer' | 'html' | 'text' | 'zeros' | 'other-format' | 'folder' | 'unknown';
   /** "a Git LFS pointer" */
   what: string;
   /** The size of the file that an LFS pointer stands for. */
@@ -38,9 +39,72 @@ export interface TokenizerFacts {
   }[];
 }
 
+/** `runs-code`: it rebuilds functions or classes that the file holds, as dill and cloudpickle do. */
+export type Grade = 'harmless' | 'unknown' | 'runs-code' | 'dangerous';
+
+/** One name that loading would import. */
+export interface ImportFacts {
+  /** "module.qualname", in Python 3's names. */
+  name: string;
+  module: string;
+  qualname: string;
+  /** As `weights_only=True` looks it up. It differs from `name` for a few of Python 2's names. */
+  restrictedName: string;
+  /** By what this file does with it, so `builtins.getattr` is harmless in one file and dangerous in another. */
+  grade: Grade;
+  /** What follows the name in a sentence: "runs Python code". */
+  reason: string;
+  /** Whether `weights_only=True` accepts it with no `safe_globals`. */
+  weightsOnly: boolean;
+  /** Whether it occurs only in files that are nested in the pickle as bytes. */
+  nested: boolean;
+  movedTo: Move | null;
+  callCount: number;
+  /** Up to three calls with their arguments, as Python. Empty for a harmless name. */
+  calls: string[];
+  /** The opcode that earned the grade, or else the first that names it. `stream` counts the checkpoint's streams. */
+  place: { stream: number; member: string | null; offset: number };
+}
+
+export interface Safety {
+  /** The worst grade in it. `unreadable`: nothing worse than unknown was found, but not all could be read. */
+  verdict: Grade | 'unreadable';
+  /** One sentence. */
+  reason: string;
+}
+
+/** What `torch.load(weights_only=True)` would make of a torch file. */
+export interface WeightsOnlyFacts {
+  accepted: boolean;
+  refusedGlobals: string[];
+  /** No `safe_globals` helps against these. */
+  refusedOpcodes: string[];
+  /** What `safe_globals` needs besides, though the file never names it: "numpy.dtypes.Float64DType". */
+  builtClasses: string[];
+  /** Classes that the file fills by key or by appending, which torch refuses even when they are allowed. */
+  refusedFills: string[];
+  /** A clause, where the format itself is refused. */
+  refusedFormat: string | null;
+}
+
+export interface TopLevel {
+  type: string;
+  count: number;
+  /** Of a dict, the first 200. */
+  keys: string[];
+}
+
+/** A dict that holds mostly tensors. */
+export interface StateDictFacts {
+  /** The keys that lead to it; none where it is the loaded value. */
+  keys: string[];
+  /** What a wrapper put before each of its keys: "module.", "_orig_mod.". */
+  prefix: string | null;
+}
+
 /** What a file is, as plain JSON. */
 export interface CheckpointSummary {
-  /** "pickle", "torch zip"; "unknown" for what no format reads. */
+  /** "pickle", "dill", "joblib", "torch zip", "torch legacy"; "unknown" for what no format reads. docs/formats.md lists all. */
   format: string;
   size: number;
   /** Whether all of it decoded. If not, `diagnoses` says why. */
@@ -52,6 +116,21 @@ export interface CheckpointSummary {
   devices: string[];
   /** What loading would import, as "module.name" in Python 3's names. */
   globals: string[];
+  /** The same names, graded, worst first. */
+  imports: ImportFacts[];
+  safety: Safety;
+  /** Null for a format that `torch.load` does not read. */
+  weightsOnly: WeightsOnlyFacts | null;
+  /** Whether storages lie in it as nested torch files, which `map_location` does not reach. */
+  nestedStorages: boolean;
+  /** Of its outermost pickles; null where it has none. */
+  protocol: number | null;
+  /** Whether it holds Python 2's `str`, which has no encoding. */
+  python2Strings: boolean;
+  topLevel: TopLevel;
+  stateDicts: StateDictFacts[];
+  /** A member of a torch zip that lies outside its one top folder, for which torch refuses the archive. */
+  misplaced: string | null;
   compression: Compression | null;
   foreign: Foreign | null;
   folder: FolderFacts | null;

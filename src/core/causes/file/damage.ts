@@ -9,16 +9,20 @@ const ADVICE: Record<Foreign['kind'], string> = {
   text: 'Check that the path names the checkpoint, and that the download did not save an error message in its place.',
   zeros: 'Space was set aside for it, but the download or save never filled it. Get the file again.',
   'other-format': 'Load it with the library that wrote it.',
+  folder: 'Check that the save finished, and that this is the folder it wrote to.',
   unknown:
     'Check that the path names the checkpoint. It may also be encrypted, or one part of a split archive.',
   empty: 'A save that failed, or a download that never started, left it so. Save or download it again.',
 };
 
-export function notACheckpoint({ foreign, damage, format }: FileFacts): Diagnosis[] {
+export function notACheckpoint({ foreign, damage }: FileFacts): Diagnosis[] {
   if (!foreign || foreign.kind === 'empty' || damage?.kind !== 'corrupt') return [];
   const real =
     foreign.realSize === undefined ? '' : `It stands for a file of ${formatBytes(foreign.realSize)}. `;
-  const title = `${damage.member ?? (format === 'folder' ? 'This folder' : 'This file')} is ${foreign.what}, not a checkpoint`;
+  const title =
+    foreign.kind === 'folder'
+      ? 'This folder holds no checkpoint'
+      : `${damage.member ?? 'This file'} is ${foreign.what}, not a checkpoint`;
   return told('not-a-checkpoint', title, real + ADVICE[foreign.kind], damage.member);
 }
 

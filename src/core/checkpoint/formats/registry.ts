@@ -17,6 +17,13 @@ interface Format {
 const TORCH_MAGIC =
   /^((\x80[\x02-\x05](\x95[^]{8})?)?\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19|L119547037146038801333356L\n)\./;
 
+function isTar(head: Uint8Array): boolean {
+  if (!hasMagic(head, 'ustar', 257)) return false;
+  // The checksum counts its own field as spaces.
+  const sum = head.subarray(0, 512).reduce((all, byte, at) => all + (at >= 148 && at < 156 ? 0x20 : byte), 0);
+  return sum === parseInt(latin1(head, 148, 156), 8);
+}
+
 const readCompressed: Reader = async (input) => {
   const compression = compressionOf(input.head)!;
   const { source, damage } = await inflate(compression, input.source, input.task);
@@ -48,6 +55,7 @@ const FORMATS: Format[] = [
     matches: (head) => hasMagic(head, '\x93NUMPY'),
     load: async () => (await import('./npy')).readNpy,
   },
+  { name: 'tar', matches: isTar, load: async () => (await import('./tar')).readTar },
   {
     name: 'compressed',
     matches: (head) => compressionOf(head) !== undefined,

@@ -30,7 +30,9 @@ export async function readTorchLegacy(input: Input): Promise<Contents> {
   const graph = decoder.finish();
   const located = new Map<string, ByteSource>();
   damage ??= await locateStorages(graph, roots[KEYS]!, end, located);
-  const found = await interpret(graph, input, ({ key }) => ({ bytes: located.get(key), bigEndian: false }));
+  const found = await interpret(graph, input, {
+    storage: ({ key }) => ({ bytes: located.get(key), bigEndian: false }),
+  });
   return {
     format: 'torch legacy',
     root: valueAt(found.stream, roots[OBJECT] ?? 0),

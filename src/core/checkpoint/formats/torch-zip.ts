@@ -1,17 +1,27 @@
 import { damageOf, type Damage } from '../../damage';
+import type { ByteSource } from '../../disk';
 import { Decoder } from '../../pickle/decoder';
 import { latin1 } from '../../pickle/text';
 import { combined, within, type Contents, type Input } from '../contents';
-import { interpret } from '../interpret';
+import { interpret, type Persistents } from '../interpret';
 import { valueAt } from '../values/node-value';
 import { dictValue, NOTHING, type Value } from '../values/value';
 import { memberPath } from './archive';
-import type { ZipMember } from './zip-directory';
+
+export interface TorchMember extends ByteSource {
+  readonly name: string;
+  /** The same bytes, with nothing left to look up. */
+  open(): Promise<ByteSource>;
+}
 
 type Part = Pick<Contents, 'root' | 'tensors' | 'streams' | 'damage'>;
 
 /** What `torch.save` writes since 1.6, and TorchScript. */
-export async function readTorchZip(input: Input, members: ZipMember[], main: ZipMember): Promise<Contents> {
+export async function readTorchZip(
+  input: Input,
+  members: TorchMember[],
+  main: TorchMember,
+): Promise<Contents> {
   const folder = main.name.slice(0, -'data.pkl'.length);
   const byName = new Map(members.map((member) => [member.name, member]));
   const byteOrder = byName.get(`${folder}byteorder`);
@@ -32,6 +42,8 @@ export async function readTorchZip(input: Input, members: ZipMember[], main: Zip
     format: isScript ? 'TorchScript' : 'torch zip',
     root: shown.length === 0 ? root : dictValue('archive', [['data.pkl', root], ...shown]),
     ...combined(parts),
+    misplaced: members.find((member) => folder === '' || !member.name.startsWith(folder))?.name,
+    writers: [`torch ${byteOrder ? '2.1' : '1.6'} or later`],
     code: members
       .filter((member) => member.name.endsWith('.py'))
       .map((member) => memberPath(input, member.name)),
@@ -40,8 +52,8 @@ export async function readTorchZip(input: Input, members: ZipMember[], main: Zip
 
 async function readPickleMember(
   input: Input,
-  pickle: ZipMember,
-  byName: Map<string, ZipMember>,
+  pickle: TorchMember,
+  byName: Map<string, TorchMember>,
   bigEndian: boolean,
 ): Promise<Part> {
   const member = memberPath(input, pickle.name);
@@ -54,19 +66,20 @@ async function readPickleMember(
   const decoded = await decoder.decode(0);
   const storageFolder = `${pickle.name.slice(0, -'.pkl'.length)}/`;
   let mismatch: Damage | null = null;
+  const storage: Persistents['storage'] = ({ key, count, dtype }) => {
+    const bytes = byName.get(storageFolder + key);
+    if (bytes?.size !== count * dtype.size) {
+      const reason = bytes
+        ? `a storage holds ${bytes.size} bytes where ${count * dtype.size} are needed`
+        : 'a storage is missing from the archive';
+      mismatch ??= { kind: 'corrupt', offset: 0, member: memberPath(input, storageFolder + key), reason };
+    }
+    return { bytes, bigEndian };
+  };
   const { stream, tensors, streams, damage } = await interpret(
     decoder.finish(),
     { ...input, member },
-    ({ key, count, dtype }) => {
-      const bytes = byName.get(storageFolder + key);
-      if (bytes?.size !== count * dtype.size) {
-        const reason = bytes
-          ? `a storage holds ${bytes.size} bytes where ${count * dtype.size} are needed`
-          : 'a storage is missing from the archive';
-        mismatch ??= { kind: 'corrupt', offset: 0, member: memberPath(input, storageFolder + key), reason };
-      }
-      return { bytes, bigEndian };
-    },
+    { storage },
   );
   return {
     root: valueAt(stream, decoded.root),

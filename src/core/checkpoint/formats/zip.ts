@@ -1,9 +1,8 @@
 import { within, type Contents, type Input } from '../contents';
 import { readArchiveMembers } from './archive';
 import { Slice } from '../bytes/sources';
-import { foreignContents } from './foreign';
 import { readTorchZip } from './torch-zip';
-import { readZipDirectory, type ZipMember } from './zip-directory';
+import { readZipDirectory } from './zip-directory';
 
 const MOST_ARCHIVES = 1_000_000;
 
@@ -18,23 +17,13 @@ export async function readZip(input: Input): Promise<Contents> {
     (directory.damage || members.some((member) => /(^|\/)(version|data\/[^/]+)$/.test(member.name)));
   const contents = isTorch
     ? await readTorchZip(input, members, pickle)
-    : await readMembers(input, members, !directory.damage);
+    : await readArchiveMembers(
+        input,
+        members.map((member) => ({ name: member.name, source: member })),
+        'zip',
+        !directory.damage,
+      );
   return { ...contents, damage: within(input.member, directory.damage) ?? contents.damage };
-}
-
-async function readMembers(input: Input, members: ZipMember[], whole: boolean): Promise<Contents> {
-  const contents = await readArchiveMembers(
-    input,
-    members.map((member) => ({ name: member.name, source: member })),
-    'zip',
-  );
-  const holdsNothing =
-    members.length > 0 && contents.streams.length + contents.tensors.length === 0 && !contents.damage;
-  if (!whole || !holdsNothing) return contents;
-  return {
-    ...foreignContents(input, { kind: 'other-format', what: 'a zip archive with no checkpoint in it' }),
-    root: contents.root,
-  };
 }
 
 /** As in a `.distcp` file. Each directory tells where its archive starts, so they are found from the last back. */
@@ -48,5 +37,5 @@ async function readEndToEnd(input: Input, lastStart: number): Promise<Contents> 
     name: `at byte ${starts[i]}`,
     source: new Slice(input.source, starts[i]!, end - starts[i]!),
   }));
-  return readArchiveMembers(input, members, 'zip archives end to end');
+  return readArchiveMembers(input, members, 'zip archives end to end', true);
 }

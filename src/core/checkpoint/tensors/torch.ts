@@ -9,6 +9,7 @@ import {
   numberOf,
   sizeOf,
   sizesOf,
+  stateOf,
   valueOf,
 } from '../../pickle/shapes';
 import { storageDtype, torchDtype, type Dtype } from './dtypes';
@@ -203,7 +204,10 @@ const REBUILDS = new Map<string, Rebuild>([
 export function torchTensorOf(context: TorchContext, call: Node, callee: string): Tensor | undefined {
   const { graph } = context;
   const rebuild = REBUILDS.get(callee);
-  const tuple = rebuild && graph.part(call, 1);
+  // Before torch 0.4, a Parameter was made empty and given its tensor as the first item of its state.
+  const tuple =
+    rebuild &&
+    (rebuild === parameter && argumentOf(graph, call, 0) === 0 ? stateOf(graph, call) : graph.part(call, 1));
   return tuple && graph.kind(tuple) === Kind.Tuple
     ? rebuild(context, (index) => graph.part(tuple, index))
     : undefined;

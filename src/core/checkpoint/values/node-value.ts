@@ -73,6 +73,7 @@ function compoundValue(stream: PickleStream, node: Node): Value {
     }
     return tensorValue(tensor, attributesSection(stream, tensorAttributesOf(graph, node)));
   }
+  if (stream.tensors.has(node)) return tensorValue(stream.tensors.get(node)!);
   // A legacy torch file names a Module's class as ("module", class, file, source).
   const id = graph.part(node, 0);
   if (textOf(graph, itemOf(graph, id, 0)) === 'module') {

@@ -1,0 +1,123 @@
+// The allowlist. A name is here only if importing it and calling it with any arguments builds a value and
+// does nothing else. Whatever such a call is handed is graded by its own name.
+import { acceptedByWeightsOnly } from '../facts/weights-only';
+
+const NAMES: Record<string, string> = {
+  builtins: `bool bytearray bytes complex dict float frozenset int list object range set slice str tuple
+    Ellipsis NotImplemented abs len max min sum round sorted`,
+  collections: 'OrderedDict defaultdict Counter deque ChainMap UserDict UserList UserString',
+  copyreg: '_reconstructor __newobj__ __newobj_ex__',
+  argparse: 'Namespace',
+  array: 'array _array_reconstructor',
+  datetime: 'date time datetime timedelta timezone',
+  'dateutil.tz.tz': 'tzutc tzlocal tzoffset',
+  decimal: 'Decimal',
+  fractions: 'Fraction',
+  functools: 'partial',
+  pytz: '_UTC _p UTC FixedOffset',
+  random: 'Random',
+  re: '_compile',
+  types: 'SimpleNamespace',
+  typing: 'Any',
+  uuid: 'UUID SafeUUID',
+  zoneinfo: 'ZoneInfo ZoneInfo._unpickle',
+  'dill._dill': '_create_array _create_dtypemeta _create_namedtuple',
+  'numpy.ma': 'MaskedArray',
+  'numpy.ma.core': '_mareconstruct MaskedArray MaskedConstant',
+  'numpy.random': '__RandomState_ctor',
+  'numpy.random._pickle': '__randomstate_ctor __generator_ctor __bit_generator_ctor',
+  'numpy.random.bit_generator': 'SeedSequence __pyx_unpickle_SeedSequence',
+  'pandas._libs.internals': '_unpickle_block BlockPlacement __pyx_unpickle_BlockPlacement',
+  'pandas._libs.arrays': '__pyx_unpickle_NDArrayBacked',
+  'pandas._libs.interval': 'Interval __pyx_unpickle_IntervalMixin __pyx_unpickle_IntervalTree',
+  'pandas._libs.missing': 'NA',
+  'pandas._libs.sparse': 'IntIndex BlockIndex',
+  'pandas.core.indexes.base': '_new_Index',
+  'pandas.core.indexes.datetimes': '_new_DatetimeIndex',
+  'pandas.core.indexes.interval': '_new_IntervalIndex',
+  'pandas.core.internals.blocks': 'new_block',
+  'pandas.core.internals.managers': 'BlockManager SingleBlockManager',
+  'pandas.core.internals': 'BlockManager SingleBlockManager',
+  'pandas.indexes.base': '_new_Index',
+  'pyarrow.lib': '_restore_array py_buffer type_for_alias chunked_array',
+  'sklearn.tree._tree': 'Tree',
+  'sklearn.feature_selection._univariate_selection': 'f_classif f_regression chi2',
+  'sklearn.metrics._scorer': '_passthrough_scorer',
+  'tokenizers.models': 'Model',
+  tokenizers: 'Tokenizer AddedToken',
+  torch: 'Generator strided contiguous_format channels_last preserve_format UntypedStorage',
+  'torch._C': 'Generator',
+  'torch._tensor': '_rebuild_from_type',
+  'torch._utils': '_rebuild_sparse_csr_tensor _rebuild_xla_tensor',
+  'torch.jit._pickle': 'build_intlist build_tensorlist build_doublelist build_boollist restore_type_tag',
+  'torch.nn.backends.thnn': '_get_thnn_function_backend',
+  'torch.torch_version': 'TorchVersion',
+  'torch.distributed.checkpoint.metadata': '_MEM_FORMAT_ENCODING',
+};
+
+const LISTED = new Set(
+  Object.entries(NAMES).flatMap(([module, names]) => names.split(/\s+/).map((name) => `${module}.${name}`)),
+);
+
+const ACTIVATIONS = 'relu6?|gelu|silu|elu|selu|mish|leaky_relu|tanh|sigmoid|softmax|log_softmax|softplus';
+
+const FAMILIES = [
+  /^builtins\.(\w+(Error|Warning)|(Base)?Exception|StopIteration)$/,
+  /^pathlib(\._local)?\.(Pure)?(Posix|Windows)?Path$/,
+  /^numpy\.(dtype|matrix|recarray|record|u?int\d*|float\d*|complex\d*|longdouble|bool_?|str_|bytes_|object_|datetime64)$/,
+  /^numpy\._?core\.(multiarray\.(_reconstruct|scalar)|numeric\._frombuffer|_internal\.(_reconstruct|_convert_to_stringdtype_kwargs))$/,
+  /^numpy\.(matrixlib\.defmatrix\.matrix|rec\.recarray|dtypes\.\w+DType)$/,
+  /^numpy(\._?core\._multiarray_umath)?\.(log|log1p|log2|log10|exp|expm1|sqrt|square|absolute|tanh|mean|median|sum)$/,
+  /^numpy\.random\._\w+\.(MT19937|PCG64(DXSM)?|Philox|SFC64)$/,
+  /^(sklearn\.externals\.)?joblib\.numpy_pickle(_compat)?\.(NumpyArrayWrapper|Z?NDArrayWrapper)$/,
+  /^pandas\.(NA|NaT|DataFrame|Series|Categorical|Timestamp|Timedelta|Period|Interval|DateOffset|\w*Index|\w+Dtype|arrays\.\w+Array)$/,
+  /^pandas\.(core\.(arrays|dtypes|indexes|frame|series|categorical)|indexes|tseries\.index)(\.\w+)*\.(DataFrame|Series|Categorical|FrozenList|\w*(Index|Dtype|Array))$/,
+  /^pandas\.(_libs\.tslibs?|tslib|tseries)(\.\w+)?\.(_unpickle_timestamp|_timedelta_unpickle|_?_nat_unpickle|Timestamp|Timedelta|Period)$/,
+  /^pandas\.(_libs\.tslibs|tseries)\.offsets\.[A-Z]\w+$/,
+  /^scipy\.sparse(\.\w+)?\.(csr|csc|coo|bsr|dia|lil|dok)_(matrix|array)$/,
+  /^sklearn\.(neighbors|metrics)\._?(kd_tree|ball_tree|dist_metrics)\.(newObj|KDTree|BallTree|\w+Distance\d*)$/,
+  /^(sklearn\.(_loss\._loss|linear_model\._sgd_fast)|_loss)\.(__pyx_unpickle_)?(Cy\w+|\w*Hinge|Log|Huber|ModifiedHuber|\w+Loss|\w*EpsilonInsensitive)$/,
+  /^sklearn\.metrics\._(classification|regression|ranking)\.\w+_(score|error|loss)$/,
+  new RegExp(`^torch(\\.nn\\.functional|\\._C\\._nn)?\\.(${ACTIVATIONS})$`),
+  // The enums of TrainingArguments.
+  /^(transformers\.(trainer_utils|training_args|debug_utils|utils\.generic)|accelerate\.utils\.dataclasses)\.\w+(Strategy|Type|Names|Option|Mode|Backend)$/,
+];
+
+/** Harmless however it is used. */
+export function isHarmless(dotted: string): boolean {
+  return (
+    LISTED.has(dotted) || acceptedByWeightsOnly(dotted) || FAMILIES.some((family) => family.test(dotted))
+  );
+}
+
+const ESTIMATORS =
+  `base calibration cluster compose covariance cross_decomposition decomposition discriminant_analysis
+  dummy ensemble feature_extraction feature_selection gaussian_process impute isotonic kernel_approximation
+  kernel_ridge linear_model manifold metrics mixture model_selection multiclass multioutput naive_bayes neighbors
+  neural_network pipeline preprocessing random_projection semi_supervised svm tree _loss utils\\._bunch
+  utils\\._metadata_requests`.split(/\s+/);
+
+// Importing one of these does more than define things.
+const SCRIPTS = /\.(convert\w*|tests?|conftest|setup|__main__)\b/;
+
+const DATA_MODULES = [
+  new RegExp(`^sklearn\\.(${ESTIMATORS.join('|')})(\\.\\w+)*$`),
+  /^torch\.(nn\.(modules|utils|parallel|parameter)|ao\.nn|optim|distributions)(\.\w+)*$/,
+  /^torch\.distributed\.checkpoint\.(metadata|filesystem)$/,
+  /^torchvision\.(models|ops|transforms)(\.\w+)*$/,
+  /^transformers\.(models(\.\w+)+|activations|pytorch_utils|generation\.configuration_utils|configuration_utils|modeling_outputs)$/,
+  /^transformers\.(training_args(_seq2seq)?|trainer_pt_utils|trainer_utils|trainer_callback|tokenization_(utils\w*|python)|loss\.\w+)$/,
+  /^accelerate\.(state|utils\.dataclasses)$/,
+  /^omegaconf\.(base|nodes|dictconfig|listconfig)$/,
+  /^(lightning(\.fabric|_fabric)\.utilities\.data|pytorch_lightning\.utilities\.parsing)$/,
+];
+
+/**
+ * A class of a well-known library whose instances only hold data. Pickle restores those without running
+ * `__init__`, and they are harmless only when used so: a module also has every class that it imports.
+ */
+export function isDataClass(module: string, name: string): boolean {
+  return (
+    /^_?[A-Z]\w*$/.test(name) && !SCRIPTS.test(module) && DATA_MODULES.some((pattern) => pattern.test(module))
+  );
+}
