@@ -1,3 +1,4 @@
+import react from '@vitejs/plugin-react';
 import { defineConfig } from 'electron-vite';
 
 export default defineConfig({
@@ -12,5 +13,10 @@ export default defineConfig({
       // A sandboxed preload must be one CommonJS file.
       rolldownOptions: { input: { preload: 'src/preload/preload.ts' }, output: { format: 'cjs' } },
     },
+  },
+  renderer: {
+    plugins: [react()],
+    // `serve` shows the page in any current browser, not only in Electron's Chromium.
+    build: { target: 'es2023', minify: true, chunkSizeWarningLimit: 4000 },
   },
 });

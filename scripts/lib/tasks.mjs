@@ -46,6 +46,10 @@ export const tasks = {
     return (await buildIfStale()) && vitest('e2e', args);
   },
 
+  async screenshots() {
+    return (await buildIfStale()) && (await import('./screenshots.mjs')).takeScreenshots();
+  },
+
   async lint() {
     return [
       runTool('oxlint', 'oxlint', ['--deny-warnings']),

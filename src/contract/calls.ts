@@ -1,6 +1,6 @@
 import type { RowDetails, RowWindow } from '../core/checkpoint/tree/rows';
 import type { DiskEntry } from '../core/disk';
-import { problemRecord, workbenchState, type WorkbenchState } from './state';
+import { problemRecord, workbenchState, type ServerEntry, type WorkbenchState } from './state';
 import { z } from './zod';
 
 export const SOCKET_PATH = '/socket';
@@ -12,6 +12,12 @@ export interface FolderListing {
   parent: string | null;
   separator: string;
   entries: DiskEntry[];
+}
+
+export interface ExampleEntry {
+  id: string;
+  title: string;
+  description: string;
 }
 
 /** Declares a call by its arguments, which are checked on arrival, and the type of its answer. */
@@ -40,6 +46,26 @@ export const CALLS = {
   rows: takes({ checkpointId: id, start: count, count: count.max(MOST_ROWS_AT_ONCE) }).gives<RowWindow>(),
   setExpanded: takes({ checkpointId: id, rowId: z.string(), expanded: z.boolean() }).gives<number>(),
   details: takes({ checkpointId: id, rowId: z.string() }).gives<RowDetails>(),
+
+  addServer: takes({ url: z.string(), token: z.string() }).gives<ServerEntry>(),
+  removeServer: takes({ serverUrl: id }).gives(),
+  /** Gives the notebook's id. */
+  watch: takes({ serverUrl: id, kernelId: id }).gives<string>(),
+  unwatch: takes({ notebookId: id }).gives(),
+  interrupt: takes({ notebookId: id }).gives(),
+  variables: takes({ notebookId: id }).gives<{ name: string; type: string }[]>(),
+  /** Gives the id of a new problem, or null where the variable will save. */
+  check: takes({ notebookId: id, name: id }).gives<string | null>(),
+
+  mend: takes({ problemId: id, fixId: id, edited: z.record(z.string(), z.string()) }).gives(),
+  /** Gives a sentence on what was put back. */
+  undo: takes({ problemId: id }).gives<string>(),
+  tryLoad: takes({ problemId: id, path }).gives<{ loads: boolean; message: string }>(),
+  forgetProblems: takes({ problemIds: z.array(id) }).gives(),
+
+  examples: takes({}).gives<ExampleEntry[]>(),
+  /** Gives the id of the example's notebook, whose cells then run. */
+  startExample: takes({ exampleId: id }).gives<string>(),
 };
 
 /** What the engine tells the page. */
@@ -50,6 +76,8 @@ export const EVENTS = {
   /** A watched notebook has just failed. */
   problemArrived: takes({ problemId: id }).gives(),
   showCheckpoint: takes({ path }).gives(),
+  /** Something went wrong while no call was waiting. */
+  trouble: takes({ message: z.string() }).gives(),
 };
 
 type Declarations = Record<string, { args: z.ZodType; result: unknown }>;

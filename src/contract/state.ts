@@ -110,6 +110,8 @@ const watchedNotebook = z.object({
   kernelId: z.string(),
   path: z.string(),
   state: kernelState,
+  /** Grows each time that the kernel ends a piece of work, after which its variables may differ. */
+  runs: z.number(),
 });
 
 const checkpointEntry = z.object({

@@ -45,6 +45,8 @@ export interface MendResult {
   notes: string[];
   /** Set where the rest of the cell then met another error. */
   next?: Problem;
+  /** An optional next step to offer, such as moving the definition to a module. */
+  followUp?: Problem;
 }
 
 export interface MendOptions {

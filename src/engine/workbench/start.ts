@@ -1,12 +1,19 @@
 import { join } from 'node:path';
 import envPaths from 'env-paths';
 import type { Calls } from '../../contract/calls';
+import { problemRecord } from '../../contract/state';
 import { z } from '../../contract/zod';
+import { parseServerUrl } from '../jupyter/server-url';
 import { OpenCheckpoints } from './checkpoints';
+import { Examples } from './examples';
 import { listFolder } from './folders';
 import { Hub } from './hub';
+import { Mending } from './mending';
+import { Notebooks } from './notebooks';
+import { Problems } from './problems';
 import { SavedList } from './saved-list';
 import { builtPageFolder, serveLoopback } from './server';
+import { Servers } from './servers';
 
 export interface WorkbenchOptions {
   /** A free one by default. */
@@ -32,11 +39,20 @@ export async function startWorkbench(options: WorkbenchOptions = {}): Promise<Wo
     options.dataFolder ?? (process.env.PICKLEMEND_DATA_DIR || envPaths('picklemend', { suffix: '' }).data);
   const hub = new Hub();
   const recent = new SavedList(join(dataFolder, 'recent-checkpoints.json'), z.string());
-  hub.update({ recent: await recent.read() });
+  const history = new SavedList(join(dataFolder, 'problem-history.json'), problemRecord);
+  hub.update({ recent: await recent.read(), problems: await history.read() });
   const checkpoints = new OpenCheckpoints(hub, recent, options.onCheckpointOpened);
+  const servers = new Servers(hub);
+  const problems = new Problems(hub, history);
+  const notebooks = new Notebooks(hub, servers, problems);
+  const mending = new Mending(problems, notebooks, checkpoints);
+  const examples = new Examples(hub, servers, notebooks);
 
   const calls: Calls = {
-    state: () => hub.state,
+    state() {
+      void servers.refresh();
+      return hub.state;
+    },
 
     listFolder: ({ path }) => listFolder(path),
     openCheckpoints: ({ paths }) => checkpoints.open(paths),
@@ -47,6 +63,26 @@ export async function startWorkbench(options: WorkbenchOptions = {}): Promise<Wo
     setExpanded: ({ checkpointId, rowId, expanded }) =>
       checkpoints.get(checkpointId).setExpanded(rowId, expanded),
     details: ({ checkpointId, rowId }) => checkpoints.get(checkpointId).details(rowId),
+
+    addServer: ({ url, token }) => servers.add(parseServerUrl(url, token), 'added'),
+    async removeServer({ serverUrl }) {
+      await notebooks.unwatchAll(serverUrl);
+      servers.remove(serverUrl);
+      await examples.stop(serverUrl);
+    },
+    watch: ({ serverUrl, kernelId }) => notebooks.watch(serverUrl, kernelId),
+    unwatch: ({ notebookId }) => notebooks.unwatch(notebookId),
+    interrupt: async ({ notebookId }) => (await notebooks.get(notebookId)).watch.interrupt(),
+    variables: ({ notebookId }) => notebooks.variables(notebookId),
+    check: ({ notebookId, name }) => notebooks.check(notebookId, name),
+
+    mend: ({ problemId, fixId, edited }) => mending.mend(problemId, fixId, edited),
+    undo: ({ problemId }) => mending.undo(problemId),
+    tryLoad: ({ problemId, path }) => mending.tryLoad(problemId, path),
+    forgetProblems: ({ problemIds }) => problems.forget(problemIds),
+
+    examples: () => examples.list(),
+    startExample: ({ exampleId }) => examples.start(exampleId),
   };
 
   const server = await serveLoopback(options.port ?? 0, options.pageFolder ?? builtPageFolder(), (socket) =>
@@ -58,7 +94,9 @@ export async function startWorkbench(options: WorkbenchOptions = {}): Promise<Wo
     openCheckpoints: (paths) => checkpoints.open(paths),
     async close() {
       await server.close();
-      await checkpoints.closeAll();
+      servers.close();
+      await notebooks.unwatchAll();
+      await Promise.all([checkpoints.closeAll(), examples.close(), history.settled()]);
     },
   };
 }

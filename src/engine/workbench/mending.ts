@@ -1,0 +1,123 @@
+import type { Attempt, ProblemRecord } from '../../contract/state';
+import { messageOf, UserError } from '../../core/errors';
+import type { MendStep, Problem, Proof } from '../../kernel/problem';
+import { localDisk } from '../local-disk';
+import type { OpenCheckpoints } from './checkpoints';
+import type { Notebooks } from './notebooks';
+import type { Problems } from './problems';
+
+const LONGEST_OUTPUT = 20_000;
+const OUTPUT_EVERY_MS = 100;
+const MOST_PROOFS_OPENED = 3;
+const RELOAD_NOTE =
+  "The notebook's file has changed. If it is open in Jupyter, choose File > Reload Notebook from Disk.";
+
+/** Runs fixes, and keeps each problem's record in step with them. */
+export class Mending {
+  constructor(
+    private readonly problems: Problems,
+    private readonly notebooks: Notebooks,
+    private readonly checkpoints: OpenCheckpoints,
+  ) {}
+
+  /** Rejects only where the fix can't start. After that, the record tells how it went. */
+  async mend(id: string, fixId: string, edited: Record<string, string>): Promise<void> {
+    const { notebook, watch } = await this.notebooks.get(this.problems.get(id).notebookId);
+    const { problem, status } = this.problems.get(id);
+    const others = this.problems.ofNotebook(notebook.id);
+    if (others.some((record) => record.status === 'mending')) {
+      throw new UserError(`A fix is running in ${notebook.path}; wait for it or interrupt it first.`);
+    }
+    if (status === 'fixed') throw new UserError('That problem is fixed already.');
+
+    const attempt: Attempt = {
+      fixId,
+      edited,
+      steps: [],
+      output: '',
+      message: '',
+      proofs: [],
+      created: [],
+      notes: [],
+    };
+    let outputTimer: NodeJS.Timeout | undefined;
+    const publish = (change: Partial<ProblemRecord> = {}) => {
+      clearTimeout(outputTimer);
+      outputTimer = undefined;
+      this.problems.change(id, { ...change, attempt: { ...attempt } });
+    };
+    publish({ status: 'mending' });
+
+    try {
+      const result = await watch.mend(problem.id, fixId, {
+        edited,
+        onStep(step) {
+          attempt.steps = withStep(attempt.steps, step);
+          publish();
+        },
+        onOutput(text) {
+          attempt.output = (attempt.output + text).slice(-LONGEST_OUTPUT);
+          outputTimer ??= setTimeout(publish, OUTPUT_EVERY_MS);
+        },
+      });
+      const { outcome, message, created, notes, next, followUp } = result;
+      attempt.proofs = await Promise.all(result.proofs.map(located));
+      attempt.nextId = next && this.problems.add(notebook, next, { origin: 'error' }).id;
+      attempt.followUpId = followUp && this.problems.add(notebook, followUp, { origin: 'follow-up' }).id;
+      const reload = outcome === 'fixed' && changesCells(problem, fixId) ? [RELOAD_NOTE] : [];
+      Object.assign(attempt, { message, created, notes: [...reload, ...notes] });
+      for (const other of others) this.problems.change(other.id, { canUndo: false });
+      publish({ status: outcome, canUndo: outcome === 'fixed' });
+    } catch (error) {
+      attempt.message = messageOf(error);
+      attempt.steps = attempt.steps.map((step) =>
+        step.state === 'running' ? { ...step, state: 'failed' } : step,
+      );
+      publish({ status: 'failed' });
+    }
+    const written = attempt.proofs.filter(({ local }) => local).slice(-MOST_PROOFS_OPENED);
+    await Promise.all(written.map(({ path }) => this.checkpoints.read(path)));
+  }
+
+  async undo(id: string): Promise<string> {
+    const { watch } = await this.notebooks.get(this.problems.get(id).notebookId);
+    const { canUndo, attempt, problem } = this.problems.get(id);
+    if (!canUndo || !attempt) throw new UserError("Only a notebook's last fix can be undone.");
+    // Taken first, so that a second click can't undo the fix before this one.
+    this.problems.change(id, { canUndo: false });
+    const message = await watch.undo().catch((error: unknown) => {
+      this.problems.change(id, { canUndo: true });
+      throw error;
+    });
+    const notes = changesCells(problem, attempt.fixId) ? [RELOAD_NOTE] : [];
+    this.problems.change(id, {
+      status: 'undone',
+      attempt: { ...attempt, message, notes, steps: [], output: '', proofs: [], created: [] },
+    });
+    this.problems.withdraw([attempt.followUpId, attempt.nextId]);
+    return message;
+  }
+
+  /** Loading runs what the file names, so it is offered only for a file that the user's own cell just wrote. */
+  async tryLoad(id: string, path: string): Promise<{ loads: boolean; message: string }> {
+    const { notebookId, attempt } = this.problems.get(id);
+    if (!attempt?.proofs.some((proof) => proof.path === path)) {
+      throw new UserError('Only a file that this fix wrote can be loaded.');
+    }
+    return (await this.notebooks.get(notebookId)).watch.tryLoad(path);
+  }
+}
+
+function changesCells({ diagnoses }: Problem, fixId: string): boolean {
+  const fix = diagnoses.flatMap(({ fixes }) => fixes).find(({ id }) => id === fixId);
+  return fix?.changes.some(({ target }) => target.startsWith('cell:')) ?? false;
+}
+
+function withStep(steps: MendStep[], step: MendStep): MendStep[] {
+  const known = steps.some(({ id }) => id === step.id);
+  return known ? steps.map((other) => (other.id === step.id ? step : other)) : [...steps, step];
+}
+
+async function located({ path, summary }: Proof): Promise<Attempt['proofs'][number]> {
+  return { path, summary, local: Boolean(await localDisk.stat(path).catch(() => undefined)) };
+}

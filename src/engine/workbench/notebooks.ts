@@ -1,0 +1,126 @@
+import { randomUUID } from 'node:crypto';
+import type { WatchedNotebook } from '../../contract/state';
+import { messageOf, UserError } from '../../core/errors';
+import type { KernelState, Problem } from '../../kernel/problem';
+import type { watchNotebook } from '../watch-notebook';
+import type { Hub } from './hub';
+import type { Problems } from './problems';
+import type { Servers } from './servers';
+
+type Watch = Awaited<ReturnType<typeof watchNotebook>>;
+
+/** The notebooks whose kernels are watched. */
+export class Notebooks {
+  private readonly watches = new Map<string, Promise<Watch>>();
+  /** Our own questions make a kernel busy and idle too, and must not count as runs. */
+  private readonly questions = new Set<{ notebookId: string }>();
+
+  constructor(
+    private readonly hub: Hub,
+    private readonly servers: Servers,
+    private readonly problems: Problems,
+  ) {}
+
+  /** Gives the notebook's id once it is attached. Until then it is listed as `connecting`. */
+  async watch(serverUrl: string, kernelId: string): Promise<string> {
+    // By kernel alone, as one server can be known under two addresses.
+    const present = this.all.find((one) => one.kernelId === kernelId);
+    if (present && present.state !== 'dead' && present.state !== 'disconnected') return present.id;
+    const { server, notebookPath: path } = this.servers.find(serverUrl, kernelId);
+    for (const old of this.all) {
+      if (old === present || (old.state === 'dead' && old.path === path)) void this.unwatch(old.id);
+    }
+
+    const id = randomUUID();
+    this.hub.update({
+      notebooks: [...this.all, { id, serverUrl, kernelId, path, state: 'connecting', runs: 0 }],
+    });
+    const attaching = import('../watch-notebook').then((module) =>
+      module.watchNotebook({
+        server,
+        kernelId,
+        notebookPath: path,
+        onProblem: (problem) => this.noteProblem(id, problem),
+        onState: (state) => this.noteState(id, state),
+        onError: (error) =>
+          this.hub.tell('trouble', {
+            message: `An error in ${path} can't be diagnosed: ${messageOf(error)}`,
+          }),
+      }),
+    );
+    this.watches.set(id, attaching);
+    try {
+      await attaching;
+    } catch (error) {
+      await this.unwatch(id);
+      throw error;
+    }
+    return id;
+  }
+
+  async get(id: string | null): Promise<{ notebook: WatchedNotebook; watch: Watch }> {
+    const notebook = this.all.find((one) => one.id === id);
+    const watch = notebook && (await this.watches.get(notebook.id));
+    if (!watch) throw new UserError('That notebook is no longer watched; watch it and run the cell again.');
+    return { notebook, watch };
+  }
+
+  async variables(id: string): Promise<{ name: string; type: string }[]> {
+    const { watch } = await this.get(id);
+    return this.uncounted(id, watch.variables());
+  }
+
+  async check(id: string, variable: string): Promise<string | null> {
+    const { notebook, watch } = await this.get(id);
+    const problem = await this.uncounted(id, watch.check(variable));
+    if (problem.diagnoses.length === 0) return null;
+    return this.problems.add(notebook, problem, { origin: 'check', variable }).id;
+  }
+
+  async unwatch(id: string): Promise<void> {
+    const attaching = this.watches.get(id);
+    const connecting = this.all.some((one) => one.id === id && one.state === 'connecting');
+    this.watches.delete(id);
+    this.hub.update({ notebooks: this.all.filter((one) => one.id !== id) });
+    this.problems.detach(id);
+    const disposed = attaching?.then(
+      (watch) => watch.dispose(),
+      () => undefined,
+    );
+    if (!connecting) await disposed;
+  }
+
+  async unwatchAll(serverUrl?: string): Promise<void> {
+    const chosen = this.all.filter((one) => serverUrl === undefined || one.serverUrl === serverUrl);
+    await Promise.all(chosen.map(({ id }) => this.unwatch(id)));
+  }
+
+  private get all(): WatchedNotebook[] {
+    return this.hub.state.notebooks;
+  }
+
+  private uncounted<T>(notebookId: string, answer: Promise<T>): Promise<T> {
+    const question = { notebookId };
+    this.questions.add(question);
+    // The kernel's `idle` may be heard just after the answer.
+    return answer.finally(() => setImmediate(() => this.questions.delete(question)));
+  }
+
+  private noteProblem(id: string, problem: Problem): void {
+    const notebook = this.all.find((one) => one.id === id);
+    // A typo in a cell is the notebook's business.
+    if (!notebook || problem.diagnoses.length === 0) return;
+    const record = this.problems.add(notebook, problem, { origin: 'error' });
+    this.hub.tell('problemArrived', { problemId: record.id });
+  }
+
+  private noteState(id: string, state: KernelState): void {
+    if (state === 'restarting' || state === 'dead') this.problems.detach(id);
+    const ran = state === 'idle' && ![...this.questions].some(({ notebookId }) => notebookId === id);
+    const notebooks = this.all.map((one) => {
+      if (one.id !== id || one.state === state) return one;
+      return { ...one, state, runs: one.runs + Number(ran) };
+    });
+    this.hub.update({ notebooks });
+  }
+}

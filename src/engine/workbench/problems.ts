@@ -1,0 +1,118 @@
+import { randomUUID } from 'node:crypto';
+import type { ProblemRecord, WatchedNotebook } from '../../contract/state';
+import { UserError } from '../../core/errors';
+import type { Problem } from '../../kernel/problem';
+import type { Hub } from './hub';
+import type { SavedList } from './saved-list';
+
+const MOST_KEPT = 50;
+
+type Source = Pick<ProblemRecord, 'origin' | 'variable'>;
+
+/** Present and past problems, with what was done about each. */
+export class Problems {
+  constructor(
+    private readonly hub: Hub,
+    private readonly history: SavedList<ProblemRecord>,
+  ) {}
+
+  /** A problem that comes again while it stands takes the place of its earlier record. */
+  add(notebook: WatchedNotebook, problem: Problem, source: Source): ProblemRecord {
+    const same = this.all.find(
+      (record) => record.notebookId === notebook.id && record.problem.id === problem.id,
+    );
+    if (same) return same;
+    const fresh: ProblemRecord = {
+      id: randomUUID(),
+      notebookId: notebook.id,
+      notebookPath: notebook.path,
+      seenAt: Date.now(),
+      ...source,
+      problem,
+      status: 'open',
+      canUndo: false,
+    };
+    const earlier = this.all.find(
+      (other) =>
+        other.status === 'open' &&
+        (other.notebookId ?? notebook.id) === notebook.id &&
+        identityOf(other) === identityOf(fresh),
+    );
+    const record = { ...fresh, id: earlier?.id ?? fresh.id };
+    this.hub.update({ problems: withNewest(this.all, record) });
+    this.save(record);
+    return record;
+  }
+
+  get(id: string): ProblemRecord {
+    const record = this.all.find((one) => one.id === id);
+    if (!record) throw new UserError('That problem was forgotten; run its cell again.');
+    return record;
+  }
+
+  /** Does nothing to a record that was forgotten meanwhile. */
+  change(id: string, change: Partial<ProblemRecord>): void {
+    const earlier = this.all.find((one) => one.id === id);
+    if (!earlier) return;
+    const record = { ...earlier, ...change };
+    this.hub.updateProblem(record);
+    if (record.status !== earlier.status) this.save(record);
+  }
+
+  ofNotebook(notebookId: string): ProblemRecord[] {
+    return this.all.filter((record) => record.notebookId === notebookId);
+  }
+
+  /** The kernel no longer holds what these problems were about. */
+  detach(notebookId: string): void {
+    for (const { id } of this.ofNotebook(notebookId)) this.change(id, { notebookId: null, canUndo: false });
+  }
+
+  /** Forgets those of the problems that nothing was done about. */
+  withdraw(ids: (string | undefined)[]): void {
+    this.forget(
+      this.all.filter(({ id, status }) => status === 'open' && ids.includes(id)).map(({ id }) => id),
+    );
+  }
+
+  forget(ids: string[]): void {
+    if (this.all.some(({ id, status }) => ids.includes(id) && status === 'mending')) {
+      throw new UserError('That fix is still running; wait for it or interrupt it first.');
+    }
+    const without = (records: ProblemRecord[]) => records.filter(({ id }) => !ids.includes(id));
+    this.hub.update({ problems: without(this.all) });
+    this.history.change(without);
+  }
+
+  private get all(): ProblemRecord[] {
+    return this.hub.state.problems;
+  }
+
+  private save(record: ProblemRecord): void {
+    this.history.change((records) => withNewest(records, asPast(record)));
+  }
+}
+
+function withNewest(records: ProblemRecord[], record: ProblemRecord): ProblemRecord[] {
+  return [record, ...records.filter(({ id }) => id !== record.id)]
+    .toSorted((a, b) => b.seenAt - a.seenAt)
+    .slice(0, MOST_KEPT);
+}
+
+/** The record as the next launch should find it, if this is the last that is saved of it. */
+function asPast(record: ProblemRecord): ProblemRecord {
+  const past = { ...record, notebookId: null, canUndo: false };
+  if (record.status !== 'mending' || !record.attempt) return past;
+  const message = 'Picklemend was closed while this fix ran; check the notebook before you go on.';
+  return { ...past, status: 'failed', attempt: { ...record.attempt, message } };
+}
+
+/** Leaves out the error's message, which often holds an address that differs on each run. */
+function identityOf({ notebookPath, origin, variable, problem }: ProblemRecord): string {
+  const culprits = problem.diagnoses.map(({ cause, subject, findings }) => [
+    cause,
+    subject,
+    findings.map(({ path }) => path),
+  ]);
+  return JSON.stringify([notebookPath, origin, variable, problem.error?.name, culprits]);
+}

@@ -1,0 +1,95 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { ServerEntry } from '../../contract/state';
+import { messageOf, UserError } from '../../core/errors';
+import type { JupyterServer } from '../../kernel/problem';
+import { discoverServers } from '../jupyter/discover';
+import type { Hub } from './hub';
+
+const REFRESH_MS = 3000;
+
+interface KnownServer {
+  access: JupyterServer;
+  entry: ServerEntry;
+  asking?: boolean;
+}
+
+/** The Jupyter servers that were found or given. Their tokens stay here, in memory. */
+export class Servers {
+  private readonly known = new Map<string, KnownServer>();
+  private readonly timer = setInterval(() => this.hub.hasPages && void this.refresh(), REFRESH_MS).unref();
+
+  constructor(private readonly hub: Hub) {}
+
+  /** Rejects, and keeps nothing, where the server can't be asked. */
+  async add(access: JupyterServer, origin: ServerEntry['origin']): Promise<ServerEntry> {
+    const url = access.baseUrl;
+    const known = this.known.get(url);
+    if (known && !known.entry.failure && !access.token) return known.entry;
+    const entry = { url, origin, failure: null, notebooks: await pythonNotebooks(access) };
+    this.known.set(url, { access, entry });
+    this.publish();
+    return entry;
+  }
+
+  remove(url: string): void {
+    this.known.delete(url);
+    this.publish();
+  }
+
+  find(url: string, kernelId: string): { server: JupyterServer; notebookPath: string } {
+    const known = this.known.get(url);
+    if (known?.entry.failure) throw new UserError(known.entry.failure);
+    const notebook = known?.entry.notebooks.find((one) => one.kernelId === kernelId);
+    if (!known || !notebook) throw new UserError('That notebook no longer runs; open it again in Jupyter.');
+    return { server: known.access, notebookPath: notebook.path };
+  }
+
+  async refresh(): Promise<void> {
+    const found = await discoverServers();
+    for (const [url, { entry }] of this.known) {
+      const watched = this.hub.state.notebooks.some(({ serverUrl }) => serverUrl === url);
+      const gone = entry.origin === 'found' && !found.some(({ baseUrl }) => baseUrl === url);
+      if (gone && !watched) this.known.delete(url);
+    }
+    for (const access of found) {
+      const url = access.baseUrl;
+      const known = this.known.get(url);
+      if (!known)
+        this.known.set(url, { access, entry: { url, origin: 'found', failure: null, notebooks: [] } });
+      // A server that was started again on the same port has a new token.
+      else if (access.token) known.access = access;
+    }
+    await Promise.all([...this.known.values()].map((known) => this.ask(known)));
+    this.publish();
+  }
+
+  close(): void {
+    clearInterval(this.timer);
+  }
+
+  /** Each answer is published as it comes, so that a slow server holds up no other. */
+  private async ask(known: KnownServer): Promise<void> {
+    if (known.asking) return;
+    known.asking = true;
+    const answer = await pythonNotebooks(known.access).then(
+      (notebooks) => ({ notebooks, failure: null }),
+      (error: unknown) => ({ notebooks: [], failure: messageOf(error) }),
+    );
+    known.entry = { ...known.entry, ...answer };
+    known.asking = false;
+    this.publish();
+  }
+
+  private publish(): void {
+    const servers = [...this.known.values()].map(({ entry }) => entry);
+    if (!isDeepStrictEqual(servers, this.hub.state.servers)) this.hub.update({ servers });
+  }
+}
+
+async function pythonNotebooks(server: JupyterServer): Promise<ServerEntry['notebooks']> {
+  // Jupyter's client is slow to load, and a checkpoint needs none of it.
+  const { listNotebooks } = await import('../../kernel/server');
+  return (await listNotebooks(server))
+    .filter(({ language = 'python' }) => language.includes('python'))
+    .map(({ kernelId, path }) => ({ kernelId, path }));
+}

@@ -1,0 +1,176 @@
+import { ChevronRight, CircleAlert, PackageOpen } from 'lucide-react';
+import { useEffect, useId, useRef, useState, type KeyboardEvent } from 'react';
+import { MOST_ROWS_AT_ONCE } from '../../contract/calls';
+import type { TreeRow } from '../../core/checkpoint/tree/rows';
+import { Button } from '../parts/controls';
+import { Placeholder } from '../parts/messages';
+import { visible } from '../parts/text';
+import { useAnswer } from '../parts/use-answer';
+import { copyText } from '../state/actions';
+import { ask } from '../state/engine';
+import { orToast } from '../state/overlays';
+import { KindIcon } from './KindIcon';
+import { ROW_HEIGHT, useRowWindow } from './use-row-window';
+
+// Rows are fetched in steps of this many, with one step to spare on each side of the view.
+const STEP = 30;
+const DEEPEST_INDENT = 24;
+
+interface TreeProps {
+  checkpointId: string;
+  onSelect(row: TreeRow): void;
+  onReload(): void;
+}
+
+/** The file's values. The tree itself stays in the engine; the page holds only the rows around the view. */
+export function Tree({ checkpointId, onSelect, onReload }: TreeProps) {
+  const name = useId();
+  const [scroller, setScroller] = useState<HTMLElement | null>(null);
+  const [total, setTotal] = useState(0);
+  const [toggles, setToggles] = useState(0);
+  const [cursor, setCursor] = useState(0);
+  const keysDone = useRef<Promise<unknown>>(Promise.resolve());
+  const latestCursor = useRef(0);
+
+  const view = useRowWindow(scroller, total);
+  const start = Math.max(0, (Math.floor(view.first / STEP) - 1) * STEP);
+  const count = Math.min(view.count + 3 * STEP, MOST_ROWS_AT_ONCE);
+  const { value: loaded, failure } = useAnswer(`${toggles} ${start} ${count}`, () =>
+    ask('rows', { checkpointId, start, count }),
+  );
+  if (loaded && loaded.total !== total) setTotal(loaded.total);
+
+  const current = loaded?.rows[cursor - loaded.start];
+  useEffect(() => void (current && onSelect(current)), [current, onSelect]);
+
+  function moveTo(index: number) {
+    latestCursor.current = Math.max(0, index);
+    setCursor(latestCursor.current);
+    view.reveal(latestCursor.current);
+  }
+
+  async function toggle(row: TreeRow) {
+    if (row.childCount === 0) return;
+    await ask('setExpanded', { checkpointId, rowId: row.id, expanded: !row.expanded });
+    setToggles((times) => times + 1);
+  }
+
+  async function moveToParent(index: number, depth: number) {
+    for (let end = index; end > 0 && depth > 0; end -= MOST_ROWS_AT_ONCE) {
+      const from = Math.max(0, end - MOST_ROWS_AT_ONCE);
+      const { rows } = await ask('rows', { checkpointId, start: from, count: end - from });
+      const parent = rows.findLastIndex((row) => row.depth < depth);
+      if (parent >= 0) return moveTo(from + parent);
+    }
+  }
+
+  function onKeyDown(event: KeyboardEvent) {
+    const page = Math.max(1, view.count - 2);
+    const move = (step: number) => (_row: TreeRow, index: number, last: number) =>
+      moveTo(Math.min(index + step, last));
+    const keys: Record<string, (row: TreeRow, index: number, last: number) => unknown> = {
+      ArrowDown: move(1),
+      ArrowUp: move(-1),
+      PageDown: move(page),
+      PageUp: move(-page),
+      Home: move(-Infinity),
+      End: move(Infinity),
+      ArrowRight: (row, index, last) => (row.expanded ? moveTo(Math.min(index + 1, last)) : toggle(row)),
+      ArrowLeft: (row, index) => (row.expanded ? toggle(row) : moveToParent(index, row.depth)),
+      Enter: toggle,
+      ' ': toggle,
+      'Mod+c': async (row) =>
+        copyText((await ask('details', { checkpointId, rowId: row.id })).path, 'the path'),
+    };
+    const act = keys[(event.ctrlKey || event.metaKey ? 'Mod+' : '') + event.key];
+    if (!act) return;
+    event.preventDefault();
+    // Keys can come faster than rows do, so each waits for the last and asks what it stands on.
+    keysDone.current = keysDone.current.then(() =>
+      orToast(
+        ask('rows', { checkpointId, start: latestCursor.current, count: 1 }).then(
+          (here) => here.rows[0] && act(here.rows[0], here.start, here.total - 1),
+        ),
+      ),
+    );
+  }
+
+  if (failure) {
+    return (
+      <Placeholder icon={<CircleAlert className="bad" />} title="The tree can't be shown" text={failure}>
+        <Button onClick={onReload}>Read the file again</Button>
+      </Placeholder>
+    );
+  }
+  if (loaded?.total === 0) {
+    return (
+      <Placeholder
+        icon={<PackageOpen />}
+        title="No values to show"
+        text="Open another file, or mend this one and read it again."
+      />
+    );
+  }
+
+  return (
+    <div className="tree-pane">
+      <div className="tree-columns" aria-hidden>
+        <span>Name</span>
+        <span>Value</span>
+        <span>Type</span>
+      </div>
+      <div
+        ref={setScroller}
+        className="tree"
+        role="tree"
+        aria-label="Contents"
+        tabIndex={0}
+        aria-activedescendant={current && `${name}-${cursor}`}
+        onKeyDown={onKeyDown}
+      >
+        <div className="tree-rows" style={{ height: view.height }}>
+          {loaded?.rows.map((row, position) => {
+            const index = loaded.start + position;
+            return (
+              <div
+                key={row.id}
+                id={`${name}-${index}`}
+                className="tree-row"
+                role="treeitem"
+                aria-level={row.depth + 1}
+                aria-selected={index === cursor}
+                aria-expanded={row.childCount > 0 ? row.expanded : undefined}
+                style={{ top: view.topOf(index), height: ROW_HEIGHT }}
+                onClick={(event) => {
+                  moveTo(index);
+                  // A first click on an open branch only selects it.
+                  const onArrow = (event.target as Element).closest('.twisty');
+                  if (onArrow || !row.expanded || index === cursor) void orToast(toggle(row));
+                }}
+              >
+                <span className="tree-name" style={{ paddingLeft: Math.min(row.depth, DEEPEST_INDENT) * 14 }}>
+                  <span className="twisty">{row.childCount > 0 && <ChevronRight />}</span>
+                  <KindIcon kind={row.kind} />
+                  <span className="clip">{visible(row.label) || "''"}</span>
+                </span>
+                <span className={`clip value-${row.kind}`}>{visible(row.preview)}</span>
+                <TypeName type={visible(row.type)} />
+              </div>
+            );
+          })}
+        </div>
+      </div>
+    </div>
+  );
+}
+
+/** Where room is short, the module is clipped and the class's own name stays. */
+function TypeName({ type }: { type: string }) {
+  const dot = Math.max(0, type.lastIndexOf('.'));
+  return (
+    <span className="type-name muted" title={type}>
+      <span className="clip">{type.slice(0, dot)}</span>
+      <span className="clip">{type.slice(dot)}</span>
+    </span>
+  );
+}

@@ -1,0 +1,80 @@
+import { useState } from 'react';
+import { countOf } from '../../core/checkpoint/summary';
+import { messageOf } from '../../core/errors';
+import { Button } from '../parts/controls';
+import { Notice } from '../parts/messages';
+import { hostOf } from '../parts/text';
+import { watchNotebook } from '../state/actions';
+import { ask } from '../state/engine';
+import { showDialog, showToast } from '../state/overlays';
+import { Dialog } from './Dialog';
+
+export function ConnectDialog() {
+  const [url, setUrl] = useState('');
+  const [token, setToken] = useState('');
+  const [busy, setBusy] = useState(false);
+  const [failure, setFailure] = useState<string>();
+
+  async function connect() {
+    setBusy(true);
+    setFailure(undefined);
+    try {
+      const server = await ask('addServer', { url, token });
+      showDialog(null);
+      const [only, ...others] = server.notebooks;
+      if (only && others.length === 0) return await watchNotebook(server.url, only.kernelId);
+      const next = only
+        ? `choose one of its ${countOf(others.length + 1, 'notebook')}`
+        : 'open a notebook there';
+      showToast({ tone: 'info', text: `Connected to ${hostOf(server.url)}; ${next} to watch it.` });
+    } catch (error) {
+      setFailure(messageOf(error));
+      setBusy(false);
+    }
+  }
+
+  return (
+    <Dialog title="Connect to a Jupyter server">
+      <form
+        className="dialog-body"
+        onSubmit={(event) => {
+          event.preventDefault();
+          if (!busy) void connect();
+        }}
+      >
+        <p className="muted">
+          Servers on this machine appear in the sidebar by themselves. For another, paste the address that{' '}
+          <code>jupyter server list</code> prints there.
+        </p>
+        <label>
+          Address
+          <input
+            required
+            spellCheck={false}
+            autoComplete="off"
+            placeholder="http://localhost:8888/?token=…"
+            value={url}
+            onChange={(event) => setUrl(event.target.value)}
+          />
+        </label>
+        <label>
+          Token
+          <input
+            type="password"
+            autoComplete="off"
+            placeholder="Only if the address has none"
+            value={token}
+            onChange={(event) => setToken(event.target.value)}
+          />
+        </label>
+        {failure && <Notice tone="bad" text={failure} />}
+        <div className="row end">
+          <Button onClick={() => showDialog(null)}>Cancel</Button>
+          <Button type="submit" look="primary" busy={busy}>
+            Connect
+          </Button>
+        </div>
+      </form>
+    </Dialog>
+  );
+}

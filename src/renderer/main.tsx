@@ -1,0 +1,30 @@
+import { StrictMode } from 'react';
+import { createRoot } from 'react-dom/client';
+import './styles/tokens.css';
+import './styles/base.css';
+import './styles/shell.css';
+import './styles/dialogs.css';
+import './styles/problem.css';
+import './styles/checkpoint.css';
+import { App } from './shell/App';
+import { listenForShortcuts } from './state/commands';
+import { connectToEngine } from './state/engine';
+import { announceProblem } from './state/notifications';
+import { showToast } from './state/overlays';
+import { followEngineWithTabs, showTab } from './state/tabs';
+import { followTheme } from './state/theme';
+
+followTheme();
+followEngineWithTabs();
+listenForShortcuts();
+connectToEngine({
+  problemArrived: ({ problemId }) => announceProblem(problemId),
+  showCheckpoint: ({ path }) => showTab('checkpoint', path),
+  trouble: ({ message }) => showToast({ tone: 'error', text: message }),
+});
+
+createRoot(document.getElementById('root')!).render(
+  <StrictMode>
+    <App />
+  </StrictMode>,
+);

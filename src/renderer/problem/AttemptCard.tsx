@@ -1,0 +1,154 @@
+import { ArrowRight, Box, Check, FlaskConical, Square, Undo2, X } from 'lucide-react';
+import { useEffect, useRef, useState } from 'react';
+import type { Attempt, ProblemRecord, ProofEntry } from '../../contract/state';
+import { Button, Spinner } from '../parts/controls';
+import { Notice, Prose } from '../parts/messages';
+import { ProblemIcon } from '../parts/status';
+import { fileName, settledOutput, titleOf, visible } from '../parts/text';
+import { useAnswer } from '../parts/use-answer';
+import { openCheckpoints } from '../state/actions';
+import { useViewCommand } from '../state/commands';
+import { ask, useWorkbench } from '../state/engine';
+import { orToast } from '../state/overlays';
+import { showTab } from '../state/tabs';
+
+const STEP_ICONS = { running: <Spinner />, done: <Check className="good" />, failed: <X className="bad" /> };
+
+/** A fix as it runs, and what came of it. */
+export function AttemptCard({
+  record,
+  attempt,
+  inFront,
+}: {
+  record: ProblemRecord;
+  attempt: Attempt;
+  inFront: boolean;
+}) {
+  const { status, notebookId, canUndo } = record;
+  const card = useRef<HTMLElement>(null);
+  const [undoing, setUndoing] = useState(false);
+
+  async function undo() {
+    setUndoing(true);
+    await orToast(ask('undo', { problemId: record.id }));
+    setUndoing(false);
+  }
+  useViewCommand({ title: 'Undo this fix', icon: Undo2, run: undo }, inFront && canUndo);
+
+  // The button that had the focus has gone.
+  useEffect(() => {
+    if (status === 'mending') card.current?.focus();
+  }, [status]);
+
+  return (
+    <section ref={card} tabIndex={-1} className={`card attempt ${status}`} aria-label="Result of the fix">
+      <header className="card-head">
+        {status === 'failed' ? <X className="bad" /> : <ProblemIcon record={record} />}
+        <strong className="item-text" role="status">
+          <span>
+            <Prose text={attempt.message || 'Applying the fix…'} />
+          </span>
+        </strong>
+        {status === 'mending' && notebookId && (
+          <Button icon={Square} onClick={() => void orToast(ask('interrupt', { notebookId }))}>
+            Interrupt
+          </Button>
+        )}
+        {canUndo && (
+          <Button icon={Undo2} busy={undoing} onClick={undo}>
+            Undo
+          </Button>
+        )}
+      </header>
+      <div className="card-body">
+        <ol className="steps" aria-label="Steps">
+          {attempt.steps.map((step) => (
+            <li key={step.id} data-state={step.state}>
+              {STEP_ICONS[step.state]}
+              <span>
+                <Prose text={step.label} />
+              </span>
+              <span className="unseen">{step.state}</span>
+            </li>
+          ))}
+        </ol>
+        {attempt.output.trim() && <Output text={attempt.output} />}
+        {attempt.proofs.map((proof) => (
+          <ProofRow key={proof.path} record={record} proof={proof} />
+        ))}
+        {attempt.created.length > 0 && (
+          <Notice tone="info" text={`Added ${attempt.created.map((path) => `\`${path}\``).join(', ')}.`} />
+        )}
+        {attempt.notes.map((note) => (
+          <Notice key={note} tone="info" text={note} />
+        ))}
+        <Sequel id={attempt.nextId} tone="warn" lead="The rest of the cell met another error" />
+        <Sequel id={attempt.followUpId} tone="info" lead="Optional next step" />
+      </div>
+    </section>
+  );
+}
+
+function Output({ text }: { text: string }) {
+  // Reversed columns keep the end in view as lines come, until the user scrolls up.
+  return (
+    <div className="output" role="log" aria-label="The cell's output" tabIndex={0}>
+      <pre className="code">{settledOutput(text)}</pre>
+    </div>
+  );
+}
+
+function ProofRow({ record, proof }: { record: ProblemRecord; proof: ProofEntry }) {
+  const [tries, setTries] = useState(0);
+  const load = useAnswer(tries ? String(tries) : null, () =>
+    ask('tryLoad', { problemId: record.id, path: proof.path }),
+  );
+  const isOpen = useWorkbench(({ checkpoints }) => checkpoints.some(({ path }) => path === proof.path));
+  return (
+    <>
+      <div className="proof">
+        <Box className="good" />
+        <span className="item-text" title={visible(proof.path)}>
+          <strong className="clip">{fileName(proof.path)}</strong>
+          <span className="muted">
+            {visible(proof.summary)}
+            {!proof.local && ", on the kernel's machine"}
+          </span>
+        </span>
+        {record.notebookId && (
+          <Button
+            icon={FlaskConical}
+            busy={load.waiting}
+            title="Loads the file in a new interpreter, as a colleague would"
+            onClick={() => setTries(tries + 1)}
+          >
+            Try a fresh load
+          </Button>
+        )}
+        {proof.local && (
+          <Button
+            icon={ArrowRight}
+            aria-label={`Open ${fileName(proof.path)}`}
+            onClick={() => (isOpen ? showTab('checkpoint', proof.path) : void openCheckpoints([proof.path]))}
+          >
+            Open
+          </Button>
+        )}
+      </div>
+      {!load.waiting && load.failure && <Notice tone="bad" text={load.failure} />}
+      {!load.waiting && load.value && (
+        <Notice tone={load.value.loads ? 'good' : 'warn'} text={load.value.message} />
+      )}
+    </>
+  );
+}
+
+function Sequel({ id, tone, lead }: { id: string | undefined; tone: 'warn' | 'info'; lead: string }) {
+  const record = useWorkbench(({ problems }) => problems.find((one) => one.id === id));
+  if (!record) return null;
+  return (
+    <Notice tone={tone} text={`${lead}: ${titleOf(record)}`}>
+      <Button onClick={() => showTab('problem', record.id)}>Review</Button>
+    </Notice>
+  );
+}

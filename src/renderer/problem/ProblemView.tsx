@@ -1,0 +1,67 @@
+import { NotebookText } from 'lucide-react';
+import type { ProblemRecord } from '../../contract/state';
+import { Badge, Notice, Prose, type Tone } from '../parts/messages';
+import { statusWord } from '../parts/status';
+import { formatMoment, titleOf, visible } from '../parts/text';
+import { useWorkbench } from '../state/engine';
+import { AttemptCard } from './AttemptCard';
+import { DiagnosisBody } from './DiagnosisBody';
+import { FixPanel } from './FixPanel';
+import { Traceback } from './Traceback';
+
+export function ProblemView({ id, inFront }: { id: string; inFront: boolean }) {
+  const record = useWorkbench(({ problems }) => problems.find((one) => one.id === id));
+  if (!record) return null;
+  const { problem, attempt } = record;
+  return (
+    <div className="scroller">
+      <article className="page">
+        <header className="page-head">
+          <div className="row">
+            <h1>
+              <Prose text={titleOf(record)} />
+            </h1>
+            <Badge tone={toneOf(record)}>{statusWord(record)}</Badge>
+          </div>
+          <p className="meta">
+            <NotebookText />
+            {visible(record.notebookPath)} · {visible(problem.place)} · {formatMoment(record.seenAt)}
+          </p>
+        </header>
+
+        {problem.diagnoses.map((diagnosis, index) => (
+          <section key={index} className="diagnosis">
+            {index > 0 && (
+              <h2>
+                <Prose text={diagnosis.title} />
+              </h2>
+            )}
+            <DiagnosisBody diagnosis={diagnosis} />
+          </section>
+        ))}
+        {problem.diagnoses.length === 0 && (
+          <Notice
+            tone="info"
+            text="This error is no failure to save or load; mend it in the notebook, with the traceback below."
+          />
+        )}
+        {!record.notebookId && record.status !== 'fixed' && (
+          <Notice
+            tone="info"
+            text="The kernel that had this problem has restarted or is no longer watched; watch the notebook and run the cell again to fix it."
+          />
+        )}
+
+        {attempt && <AttemptCard record={record} attempt={attempt} inFront={inFront} />}
+        {/* A cell that is run again brings new fixes, to which earlier edits don't apply. */}
+        <FixPanel key={`${problem.id}:${record.seenAt}`} record={record} inFront={inFront} />
+        {problem.error && <Traceback error={problem.error} open={problem.diagnoses.length === 0} />}
+      </article>
+    </div>
+  );
+}
+
+function toneOf({ status, notebookId, origin }: ProblemRecord): Tone {
+  if (status === 'fixed') return 'good';
+  return status === 'failed' || (status === 'open' && notebookId && origin !== 'follow-up') ? 'bad' : 'info';
+}

@@ -1,0 +1,124 @@
+import { Box, NotebookText, Play } from 'lucide-react';
+import logo from '../icon.svg';
+import { Keys, Spinner } from '../parts/controls';
+import { Notice, Prose } from '../parts/messages';
+import { fileName, hostOf, visible } from '../parts/text';
+import { useAnswer } from '../parts/use-answer';
+import { openCheckpoints, startExample, watchNotebook } from '../state/actions';
+import { COMMANDS, type Command } from '../state/commands';
+import { ask, useWorkbench } from '../state/engine';
+
+export function Welcome() {
+  return (
+    <div className="scroller">
+      <div className="page welcome">
+        <header>
+          <img src={logo} alt="" />
+          <div>
+            <h1>Picklemend</h1>
+            <p>
+              Mend a model that won't save or a checkpoint that won't load, with your work still in memory.
+            </p>
+          </div>
+        </header>
+        <div className="starts">
+          <Start command={COMMANDS.open} title="Open a checkpoint">
+            See what a file holds, without running it.
+          </Start>
+          <Start command={COMMANDS.connect} title="Connect to a notebook">
+            Watch its kernel, and fix a failed save in one click.
+          </Start>
+        </div>
+        <RunningNotebooks />
+        <Examples />
+        <Recent />
+      </div>
+    </div>
+  );
+}
+
+function Start({ command, title, children }: { command: Command; title: string; children: string }) {
+  return (
+    <button type="button" className="start" onClick={command.run}>
+      <command.icon />
+      <strong>{title}</strong>
+      {command.keys?.[0] && <Keys chord={command.keys[0]} />}
+      <span className="muted">{children}</span>
+    </button>
+  );
+}
+
+function RunningNotebooks() {
+  const { servers, notebooks } = useWorkbench();
+  const unwatched = servers
+    .flatMap(({ url, notebooks: running }) => running.map((notebook) => ({ url, ...notebook })))
+    .filter(({ kernelId }) => !notebooks.some((watched) => watched.kernelId === kernelId));
+  if (unwatched.length === 0) return null;
+  return (
+    <section aria-label="Running notebooks">
+      <h2>Running notebooks</h2>
+      <div className="list">
+        {unwatched.map(({ url, kernelId, path }) => (
+          <button key={url + kernelId + path} type="button" onClick={() => void watchNotebook(url, kernelId)}>
+            <NotebookText />
+            <strong>{visible(path)}</strong>
+            <span className="muted clip">{hostOf(url)}</span>
+            <span className="item-action">Watch</span>
+          </button>
+        ))}
+      </div>
+    </section>
+  );
+}
+
+function Examples() {
+  const { connection, startingExample } = useWorkbench();
+  const { value: examples = [], failure } = useAnswer(connection === 'open' ? 'examples' : null, () =>
+    ask('examples', {}),
+  );
+  return (
+    <section aria-label="Try an example">
+      <h2>Try an example</h2>
+      {failure && <Notice tone="bad" text={failure} />}
+      <div className="list">
+        {examples.map(({ id, title, description }) => (
+          <button
+            key={id}
+            type="button"
+            aria-disabled={startingExample !== null}
+            onClick={() => startingExample ?? void startExample(id)}
+          >
+            {startingExample?.id === id ? <Spinner /> : <Play />}
+            <span className="item-text">
+              <strong>
+                <Prose text={title} />
+              </strong>
+              <span className="muted" aria-live="polite">
+                <Prose text={startingExample?.id === id ? startingExample.progress : description} />
+              </span>
+            </span>
+          </button>
+        ))}
+      </div>
+    </section>
+  );
+}
+
+function Recent() {
+  const recent = useWorkbench((state) => state.recent);
+  if (recent.length === 0) return null;
+  return (
+    <section aria-label="Recent checkpoints">
+      <h2>Recent checkpoints</h2>
+      <div className="list">
+        {recent.slice(0, 6).map((path) => (
+          <button key={path} type="button" onClick={() => void openCheckpoints([path])}>
+            <Box />
+            <strong>{fileName(path)}</strong>
+            <span className="muted clip">{visible(path)}</span>
+          </button>
+        ))}
+      </div>
+    </section>
+  );
+}

@@ -1,0 +1,40 @@
+import { create } from 'zustand';
+import { messageOf } from '../../core/errors';
+
+export type DialogName = 'connect' | 'picker' | 'palette' | 'shortcuts';
+
+export interface Toast {
+  tone: 'error' | 'info';
+  text: string;
+  action?: { label: string; run(): void };
+}
+
+const INFO_STAYS_MS = 6000;
+
+export const useOverlays = create(() => ({ dialog: null as DialogName | null, toasts: [] as Toast[] }));
+
+export function showDialog(dialog: DialogName | null): void {
+  useOverlays.setState({ dialog });
+}
+
+/** An error stays until it is dismissed. */
+export function showToast(toast: Toast): void {
+  useOverlays.setState(({ toasts }) => ({
+    toasts: [...toasts.filter(({ text }) => text !== toast.text).slice(-2), toast],
+  }));
+  if (toast.tone === 'info') setTimeout(() => dismissToast(toast), INFO_STAYS_MS);
+}
+
+export function dismissToast(toast: Toast): void {
+  useOverlays.setState(({ toasts }) => ({ toasts: toasts.filter((other) => other !== toast) }));
+}
+
+/** For work whose failure has no better place on the page. */
+export async function orToast<T>(work: Promise<T>): Promise<T | undefined> {
+  try {
+    return await work;
+  } catch (error) {
+    showToast({ tone: 'error', text: messageOf(error) });
+    return undefined;
+  }
+}

@@ -1,0 +1,180 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { openNotebook, startTestServer, writeNotebook } from '../support/jupyter';
+import { testPython } from '../support/python';
+import { runPython } from './python';
+import { expectAccessible, expectText, openWorkbench } from './session';
+
+const CELLS = [
+  "import pickle\nmodel = {'weights': [0.25, 0.5], 'encoders': {'past': [lambda year: (year - 1950) / 50]}}",
+  "open('trainings.log', 'a').write('x')\nmodel['weights'].append(0.75)",
+  "with open('model.pkl', 'wb') as file:\n    pickle.dump(model, file)\nprint('saved at last')",
+];
+const FIX = { name: /^Fix and re-run/ };
+
+async function startNotebook() {
+  const jupyter = await startTestServer();
+  await writeNotebook(join(jupyter.root, 'train.ipynb'), CELLS);
+  const client = await openNotebook(jupyter.server, 'train.ipynb');
+  onTestFinished(async () => {
+    client.dispose();
+    await jupyter.close();
+  });
+  const firstCell = (): string =>
+    [JSON.parse(readFileSync(join(jupyter.root, 'train.ipynb'), 'utf8')).cells[0].source].flat().join('');
+  return { ...jupyter, client, firstCell };
+}
+
+async function watchNotebook(initScript?: string) {
+  const notebook = await startNotebook();
+  const session = await openWorkbench({ runtimeFolder: notebook.runtimeFolder, initScript });
+  await session.sidebar.getByRole('button', { name: /train\.ipynb/ }).click();
+  await expectText(session.view, 'Work in the notebook as usual');
+  return { ...notebook, ...session };
+}
+
+test('finds a notebook, shows its failure, fixes it in one click and opens the saved file', async () => {
+  const { page, view, client, root, server, frames, requests, firstCell } = await watchNotebook();
+  expect(requests.filter((url) => url.includes('DiffEditor'))).toEqual([]);
+  await expectAccessible(page);
+
+  await client.runAll();
+  await expectText(view.getByRole('heading', { level: 1 }), /lambda/i);
+  await expectText(view.locator('.finding'), /model\['encoders'\]\['past'\]\[0\]written in cell 1, line 2/);
+  await view.locator('.line-insert').first().waitFor();
+  await expectText(view.locator('.editor.modified'), /def\s\w+\(year\)/);
+  expect(await view.locator('.frame').first().isVisible()).toBe(false);
+  await view.getByText('Traceback', { exact: true }).click();
+  await expectText(view.locator('.frame:visible').first(), /^A cell, line 2.*pickle\.dump\(model, file\)/s);
+  await expectAccessible(page);
+
+  await view.getByRole('button', FIX).click();
+  await view.getByRole('button', { name: 'Open model.pkl' }).waitFor();
+  expect(await view.locator('.steps [data-state=done]').count()).toBe(4);
+  await expectText(view.getByRole('log'), 'saved at last');
+  await expectText(view, 'Reload Notebook from Disk');
+  await view.getByRole('button', { name: 'Try a fresh load' }).click();
+  await view.locator('.proof + .notice:is(.good, .warn)').waitFor();
+  await expectAccessible(page);
+
+  await view.getByRole('button', { name: 'Open model.pkl' }).click();
+  await view.getByRole('treeitem', { name: /weights/ }).click();
+  await expectText(view.getByRole('tree'), '0.75');
+
+  const load = "saved = pickle.load(open('model.pkl', 'rb'))";
+  const report = "print(saved['weights'], saved['encoders']['past'][0](2000))";
+  expect(await runPython([firstCell(), load, report].join('\n'), root)).toBe('[0.25, 0.5, 0.75] 1.0');
+  expect(readFileSync(join(root, 'trainings.log'), 'utf8')).toBe('x');
+  expect(frames.join()).not.toContain(server.token);
+});
+
+test("applies the user's edit of the diff from the keyboard, and undoes it", async () => {
+  const { page, view, client, firstCell } = await watchNotebook();
+  await client.runAll();
+  await view.locator('.line-insert').first().waitFor();
+  const typeAtEnd = async (text: string) => {
+    await view.locator('.editor.modified .view-line').first().click({ force: true });
+    await page.keyboard.press('ControlOrMeta+End');
+    await page.keyboard.type(text);
+  };
+  await typeAtEnd('  # dropped');
+  await view.getByRole('button', { name: 'Reset' }).click();
+  await typeAtEnd('  # kept');
+  await page.keyboard.press('ControlOrMeta+Enter');
+  await view.getByRole('button', { name: 'Undo' }).waitFor();
+  expect(firstCell()).toMatch(/\]\}\}  # kept$/);
+
+  await view.getByRole('button', { name: 'Undo' }).click();
+  await expectText(view.locator('.page-head'), 'Undone');
+  expect(firstCell()).toBe(CELLS[0]);
+});
+
+test('connects by address, meets an error from before, and keeps it over a restart', async () => {
+  const { server, client } = await startNotebook();
+  await client.runAll();
+  const { page, view, dataFolder, stop } = await openWorkbench();
+
+  await view.getByRole('button', { name: /Connect to a notebook/ }).click();
+  const connect = async (address: string) => {
+    await page.getByLabel('Address').fill(address);
+    await page.keyboard.press('Enter');
+  };
+  await connect('no address');
+  await expectText(page.getByRole('alert'), "not a Jupyter server's address");
+  await connect(`${server.baseUrl}?token=wrong`);
+  await expectText(page.getByRole('alert'), 'refused the token');
+  await expectAccessible(page);
+  await connect(`${server.baseUrl}lab?token=${server.token}`);
+  await view.getByRole('button', FIX).click();
+  await view.getByRole('button', { name: 'Undo' }).waitFor();
+  await stop();
+  await expectText(page.getByRole('alert'), 'The page has lost Picklemend');
+  expect(readFileSync(join(dataFolder, 'problem-history.json'), 'utf8')).not.toContain(server.token);
+
+  const later = await openWorkbench({ dataFolder });
+  await later.sidebar.getByRole('button', { name: /Fixed · train\.ipynb/ }).click();
+  await expectText(later.view.locator('.editor.modified'), /def\s\w+\(year\)/);
+  expect(await later.view.getByRole('button', { name: /^(Undo|Fix and)/ }).count()).toBe(0);
+});
+
+test('tells whether a variable will save before any error', async () => {
+  const { view, client, root, frames } = await watchNotebook();
+  await client.runCell(0);
+  await client.run('scores = [1, 2]');
+  const variable = (name: string) => view.getByRole('group', { name, exact: true });
+  await variable('scores').getByRole('button').click();
+  await expectText(variable('scores'), 'Will save');
+  // Asking makes the kernel busy and idle, which must not lead to asking again.
+  expect(frames.filter((frame) => frame.includes('"name":"scores"')).length).toBeLessThan(3);
+  await variable('model').getByRole('button').click();
+  await view.getByRole('region', { name: 'The fix' }).getByRole('button', { name: /^Fix/ }).click();
+  await expectText(view.locator('.page-head'), 'Fixed');
+  expect(existsSync(join(root, 'model.pkl'))).toBe(false);
+  expect((await client.runCell(2)).error).toBeUndefined();
+});
+
+test('notifies from the background, once for each failed save and never for a typo', async () => {
+  const { page, sidebar, client } = await watchNotebook(`
+    document.hasFocus = () => false;
+    window.shown = [];
+    window.picklemendNative = { notify: (title) => shown.push(title) };`);
+  await client.run('no_such_name');
+  await client.runAll();
+  await expect.poll(() => page.evaluate('shown'), { timeout: 30_000 }).toHaveLength(1);
+  await client.runCell(2);
+  await expect
+    .poll(() => page.evaluate('shown'), { timeout: 30_000 })
+    .toEqual(Array(2).fill(expect.stringContaining('train.ipynb failed in cell')));
+  expect(await sidebar.getByRole('button', { name: /Needs a fix/ }).count()).toBe(1);
+});
+
+test('offers no fix once the kernel has restarted, and works again after', async () => {
+  const { view, client, server } = await watchNotebook();
+  await client.runAll();
+  await view.getByRole('button', FIX).waitFor();
+  const headers = { Authorization: `token ${server.token}` };
+  await fetch(`${server.baseUrl}api/kernels/${client.kernelId}/restart`, { method: 'POST', headers });
+  await expectText(view, 'run the cell again');
+  expect(await view.getByRole('button', FIX).count()).toBe(0);
+
+  const again = await openNotebook(server, 'train.ipynb');
+  onTestFinished(again.dispose);
+  await again.runAll();
+  await view.getByRole('button', FIX).click();
+  await expectText(view.locator('.page-head'), 'Fixed');
+});
+
+test('says what to do when the server dies', async () => {
+  const { sidebar, close } = await watchNotebook();
+  await close();
+  await expectText(sidebar, /No Jupyter server answers at .*; check that it is running\./);
+});
+
+test('runs an example from the first screen', async () => {
+  const PATH = [dirname(await testPython()), process.env.PATH].join(delimiter);
+  const { view } = await openWorkbench({ env: { PATH } });
+  await view.getByRole('region', { name: 'Try an example' }).getByRole('button').first().click();
+  await view.getByRole('button', FIX).click({ timeout: 90_000 });
+  await expectText(view.locator('.page-head'), 'Fixed');
+});
