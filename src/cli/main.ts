@@ -40,6 +40,13 @@ program
   .option('--json', 'print the report as JSON')
   .action(async (notebook: string, options) => (await import('./fix')).fix(notebook, options));
 
+program
+  .command('demo')
+  .description('Run an example notebook to its error and mend it, with no window')
+  .argument('[example]', "the example's id (default: the first)")
+  .option('--python <exe>', 'the Python to run it on')
+  .action(async (example: string | undefined, options) => (await import('./demo')).demo(example, options));
+
 try {
   await program.parseAsync();
 } catch (error) {
