@@ -22,7 +22,9 @@ function digestOfInputs() {
 /** Tells whether the build succeeded. */
 export function build(args = [], options = {}) {
   const digest = digestOfInputs();
-  if (!runTool('electron-vite', 'electron-vite', ['build', ...args], options)) return false;
+  // A test runner's NODE_ENV would bundle React's development build.
+  const env = { ...process.env, NODE_ENV: 'production' };
+  if (!runTool('electron-vite', 'electron-vite', ['build', ...args], { ...options, env })) return false;
   writeFileSync(STAMP, digest);
   return true;
 }
