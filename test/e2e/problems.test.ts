@@ -74,7 +74,7 @@ test("applies the user's edit of the diff from the keyboard, and undoes it", asy
   await client.runAll();
   await view.locator('.line-insert').first().waitFor();
   const typeAtEnd = async (text: string) => {
-    await view.locator('.editor.modified .view-line').first().click({ force: true });
+    await view.locator('.editor.modified').click({ position: { x: 400, y: 14 } });
     await page.keyboard.press('ControlOrMeta+End');
     await page.keyboard.type(text);
   };

@@ -1,4 +1,5 @@
 import { useEffect, useEffectEvent, useRef, useState } from 'react';
+import { flushSync } from 'react-dom';
 import { designToken, editor } from './monaco';
 
 const TALLEST = 560;
@@ -57,7 +58,8 @@ export default function DiffEditor({ label, before, after, onChange }: DiffEdito
     made.current = diff;
     const fit = () => setHeight(Math.min(TALLEST, diff.getModifiedEditor().getContentHeight()));
     diff.getModifiedEditor().onDidContentSizeChange(fit);
-    modified.onDidChangeContent(() => report(modified.getValue()));
+    // At once, or a shortcut that follows the last key would apply the text without it.
+    modified.onDidChangeContent(({ isFlush }) => isFlush || flushSync(() => report(modified.getValue())));
     fit();
     return () => {
       diff.dispose();
