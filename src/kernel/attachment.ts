@@ -179,6 +179,7 @@ export class Attachment {
     if (status === 'unknown') return;
     const isGone = status === 'dead' || status === 'terminating';
     this.events.onState?.(isGone ? 'dead' : 'restarting');
+    this.plugin.isGone = true;
     this.cases.clear();
     this.lastMend = undefined;
     this.channel.failPending(

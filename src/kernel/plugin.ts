@@ -11,13 +11,18 @@ export class PluginError extends UserError {}
 
 /** The Python plugin in one kernel. Its calls are the public methods of `session.py`. */
 export class Plugin {
+  /** Set on a restart. Finding out by asking would overwrite the record of the cell that just failed. */
+  isGone = false;
+
   constructor(private readonly channel: KernelChannel) {}
 
   async install(): Promise<void> {
+    this.isGone = false;
     await this.channel.execute({ code: INSTALL_PLUGIN, silent: true });
   }
 
   async call<Result>(method: string, args: object, schema: z.ZodType<Result>): Promise<Result> {
+    if (this.isGone) await this.install();
     let reply = await this.ask(method, args);
     if (!reply) {
       await this.install();
