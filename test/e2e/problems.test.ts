@@ -3,6 +3,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { openNotebook, startTestServer, writeNotebook } from '../support/jupyter';
 import { testPython } from '../support/python';
+import { temporaryFolder } from '../workbench/client';
 import { runPython } from './python';
 import { expectAccessible, expectText, openWorkbench } from './session';
 
@@ -177,4 +178,12 @@ test('runs an example from the first screen', async () => {
   await view.getByRole('region', { name: 'Try an example' }).getByRole('button').first().click();
   await view.getByRole('button', FIX).click({ timeout: 90_000 });
   await expectText(view.locator('.page-head'), 'Fixed');
+});
+
+test('says that an example needs Python where there is none', async () => {
+  const nothing = temporaryFolder();
+  const env = { PATH: nothing, HOME: nothing, XDG_CACHE_HOME: nothing, VIRTUAL_ENV: '', CONDA_PREFIX: '' };
+  const { page, view } = await openWorkbench({ env });
+  await view.getByRole('region', { name: 'Try an example' }).getByRole('button').first().click();
+  await expectText(page.getByRole('alert'), /^[^\n]*Python[^\n]*; [^\n]*\.$/);
 });
