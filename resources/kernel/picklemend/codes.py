@@ -45,6 +45,8 @@ def outline(code: CodeType) -> tuple[object, ...]:
     constants = {
         constant.co_name if isinstance(constant, CodeType) else repr(constant) for constant in code.co_consts
     }
+    # Before Python 3.11, the qualified names of inner definitions are constants too.
+    constants = {constant for constant in constants if "<locals>" not in constant}
     return (code.co_name, code.co_varnames, {*code.co_names, *code.co_freevars}, constants)
 
 

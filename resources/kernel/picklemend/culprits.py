@@ -108,6 +108,7 @@ def _definition(group: Group, names: dict[str, object]) -> dict[str, Any]:
     standing = _standing(group.values)
     module = value.__globals__ if is_function else getattr(sys.modules.get(value.__module__), "__dict__", {})
     captures = [closure_of(each) if is_function else class_captures(each) for each in group.values]
+    lasting = captures[0] if is_function else class_captures(value, lasting=True)
     from_library = bool(site and site["source"] and site["source"]["kind"] == "library")
     ids = set(map(id, group.values))
 
@@ -123,7 +124,7 @@ def _definition(group: Group, names: dict[str, object]) -> dict[str, Any]:
         "captures": [
             {
                 "name": name,
-                "plain": all(is_plain(values.get(name)) for values in captures),
+                "plain": name not in lasting or all(is_plain(values.get(name)) for values in captures),
                 "hashable": all(_is_hashable(values.get(name)) for values in captures),
             }
             for name in captures[0]

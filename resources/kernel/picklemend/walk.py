@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copyreg
+import inspect
 import sys
 import time
 from collections import OrderedDict
@@ -62,12 +63,16 @@ def found_by_name(definition: Any) -> object:
     return found
 
 
-def class_captures(cls: type) -> dict[str, Any]:
+def class_captures(cls: type, lasting: bool = False) -> dict[str, Any]:
+    """With `lasting`, not what only the constructor uses: that becomes an argument, and is never saved."""
     values: dict[str, Any] = {}
-    for member in vars(cls).values():
+    for member in (part for name, part in vars(cls).items() if not (lasting and name == "__init__")):
         function = getattr(member, "__func__", None) or getattr(member, "fget", member)
-        if isinstance(function, FunctionType) and function.__qualname__.startswith(cls.__qualname__ + "."):
-            values.update(closure_of(function))
+        function = inspect.unwrap(function) if isinstance(function, FunctionType) else None
+        # Methods that a decorator such as dataclass generated have no file.
+        if isinstance(function, FunctionType) and function.__code__.co_filename != "<string>":
+            is_own = function.__qualname__.startswith(cls.__qualname__ + ".")
+            values.update(closure_of(function) if is_own else {})
     values.pop("__class__", None)
     return values
 
@@ -165,7 +170,7 @@ class _Walker:
             return
         if mode == "pickle":
             self.blame("class", trail)
-            yield from _captured(class_captures(cls), cls)
+            yield from _captured(class_captures(cls, lasting=True), cls)
         else:
             members = {name: part for name, part in vars(cls).items() if not name.startswith(("__", "_abc_"))}
             yield from _attributes(members)

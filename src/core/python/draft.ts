@@ -141,10 +141,17 @@ export class Draft {
     return name;
   }
 
-  /** A stretch of a unit with the edits inside it. `except` is the edit that takes this stretch away. */
-  render(unit: Unit, { start, end }: { start: number; end: number }, except?: Edit): string {
-    const edits = this.changes.get(unit)?.edits ?? [];
-    const inside = edits.filter((edit) => edit !== except && edit.start >= start && edit.end <= end);
+  /**
+   * A stretch of a unit with the edits inside it. `except` is the edit that takes this stretch away.
+   * What is inserted right at an edge belongs to the text around, unless that edge is `owned`.
+   */
+  render(unit: Unit, range: { start: number; end: number }, except?: Edit, owned?: 'start' | 'end'): string {
+    const { start, end } = range;
+    const inside = (this.changes.get(unit)?.edits ?? []).filter((edit) => {
+      const isAtEdge = edit.end === start || edit.start === end;
+      if (edit === except || edit.start < start || edit.end > end) return false;
+      return !isAtEdge || (owned !== undefined && edit.start === range[owned]);
+    });
     return applied(unit.text, start, end, inside);
   }
 
@@ -207,7 +214,14 @@ function applied(text: string, start: number, end: number, edits: Edit[]): strin
 function importEdits(unit: Unit, { imports }: Changes): Edit[] {
   if (imports.length === 0) return [];
   const before = Math.min(...imports.map((each) => each.before));
-  const lines = [...new Set(imports.map(({ line }) => `${line}\n`))].toSorted().join('');
+  const lines = [...new Set(imports.map(({ line }) => `${line}\n`))]
+    .toSorted((a, b) => Number(a.startsWith('from')) - Number(b.startsWith('from')) || (a < b ? -1 : 1))
+    .reduce((text, line) => {
+      const prefix = /^from \S+ import /.exec(line)?.[0];
+      return prefix && text.includes(prefix)
+        ? `${text.trimEnd()}, ${line.slice(prefix.length)}`
+        : text + line;
+    }, '');
   const statements = unit.root.children.filter((statement) => statement.end < before);
   const last =
     statements.findLast((each) => /import_(from_)?statement$/.test(each.type)) ?? docstringOf(unit.root);

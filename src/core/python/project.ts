@@ -78,7 +78,7 @@ export class Project {
     let unit = this.others.get(key);
     if (!unit) {
       const target = source.kind === 'cell' ? `unsaved:${this.others.size}` : `file:${source.path}`;
-      const label = source.kind === 'cell' ? 'a cell that is not saved' : source.path.split(/[\\/]/).at(-1)!;
+      const label = source.kind === 'cell' ? 'a cell that is not saved' : fileLabel(source.path);
       unit = new Unit({ target, label, kind: source.kind, text: source.text }, this.parse);
       this.others.set(key, unit);
     }
@@ -126,6 +126,12 @@ function definitionsLike(unit: Unit, site: DefinitionSite): Syntax[] {
     if (site.kind === 'lambda') return node.type === 'lambda' && squeezed(node.text) === squeezed(site.text);
     return qualifiedNameOf(node) === site.name;
   });
+}
+
+function fileLabel(path: string): string {
+  const parts = path.split(/[\\/]/);
+  const installedAt = parts.findLastIndex((part) => /^(site|dist)-packages$/.test(part));
+  return parts.slice(installedAt >= 0 ? installedAt + 1 : parts.at(-1) === '__init__.py' ? -2 : -1).join('/');
 }
 
 function squeezed(text: string): string {

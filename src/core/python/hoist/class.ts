@@ -220,7 +220,7 @@ function moveClass(
 }
 
 function textOf(plan: HoistPlan, { unit, node }: Place, start: number, removal: Edit): string {
-  return plan.draft.render(unit, { start, end: node.end }, removal);
+  return plan.draft.render(unit, { start, end: node.end }, removal, 'end');
 }
 
 /**

@@ -276,7 +276,7 @@ class FunctionHoist {
     const statement = afterDocstring ?? first;
     const split = startsItsLine(statement) ? startWithComments(statement) : statement.start;
     const head = this.render(parameters.end, split);
-    const rest = this.render(split, node.end);
+    const rest = this.plan.draft.render(unit, { start: split, end: node.end }, this.removal, 'start');
     const isInline = !startsItsLine(statement) && prologue !== '';
     const text =
       indent +

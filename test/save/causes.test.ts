@@ -1,0 +1,256 @@
+import { describe, expect, it } from 'vitest';
+import { python, useKernels } from '../support/mending';
+
+const failing = useKernels();
+
+const LIBRARY = python`
+  import json as _json
+  from collections import OrderedDict
+  LIMIT = 10
+  def view(rows, offset):
+      class View:
+          def __getitem__(self, index):
+              return _json.dumps(min(LIMIT, rows[index] + offset))
+      return View()
+  class Clipper:
+      def __init__(self, low):
+          def clip(x, high=LIMIT * low):
+              return OrderedDict(x=max(low, min(high, x)))
+          self.clip = clip`;
+const FROM_LIBRARY = 'import sys\nsys.path.insert(0, "site-packages")\nimport kit';
+
+/** Each leaves `value`; the check sees its copy as `back`, in the mended kernel and in a replay. */
+const MENDED: Record<
+  string,
+  { cause: string; cells: string; check: string; files?: Record<string, string> }
+> = {
+  'closures of one lambda in a tuple, a set, a slot and a partial': {
+    cause: 'lambda',
+    cells: python`
+      from functools import partial
+      class Box:
+          __slots__ = ("f",)
+      def adder(n):
+          return lambda x: x + n
+      box = Box()
+      box.f = adder(3)
+      value = [(adder(1),), {adder(2)}, box, partial(adder(4), 1), {adder(5): 0}]`,
+    check:
+      'assert [back[0][0](0), min(back[1])(0), back[2].f(0), back[3](), min(back[4])(0)] == [1, 2, 3, 5, 5]',
+  },
+  'a recursive inner function with a capture': {
+    cause: 'local-function',
+    cells: python`
+      def power(base):
+          def raised(n):
+              """base ** n"""
+              return 1 if n == 0 else base * raised(n - 1)
+          return raised
+      value = power(3)`,
+    check: 'assert back(3) == 27 and power(2)(3) == 8',
+  },
+  "a lambda in the user's own file": {
+    cause: 'lambda',
+    files: {
+      'steps.py':
+        '"""Steps."""\nimport math\n\n\nclass Step:\n    def __init__(self, k):\n        self.f = lambda x: math.floor(x * k)',
+    },
+    cells: 'from steps import Step\nvalue = Step(2.5)',
+    check: 'assert back.f(3) == 7 and pickle.loads(pickle.dumps(Step(2))).f(1) == 2',
+  },
+  'a local class without methods, and a local dataclass': {
+    cause: 'local-class',
+    cells: python`
+      from dataclasses import dataclass
+      def settings():
+          class Args:
+              pass
+          @dataclass(frozen=True)
+          class Size:
+              width: int
+          args = Args()
+          args.size = Size(3)
+          return args
+      value = settings()`,
+    check: 'assert back.size == value.size and back.size.width == 3',
+  },
+  'a local class that holds a lock and a lambda': {
+    cause: 'local-class',
+    cells: python`
+      import threading
+      def counter(step):
+          class Counter:
+              def __init__(self):
+                  self.lock = threading.Lock()
+                  self.next = lambda n: n + step
+          return Counter()
+      value = counter(2)`,
+    check: 'assert back.next(1) == 3 and not back.lock.locked()',
+  },
+  'a local class on a base that was passed in': {
+    cause: 'local-class',
+    cells: python`
+      def tagged(base, tag):
+          class Tagged(base):
+              label = tag
+          return Tagged
+      value = tagged(dict, "x")(a=1)`,
+    check: 'assert back == {"a": 1} and back.label == "x" and type(back) is type(value)',
+  },
+  'a namedtuple made inside a function': {
+    cause: 'missing-global',
+    cells: python`
+      from collections import namedtuple
+      def points():
+          Point = namedtuple("Point", "x y")
+          return [Point(1, 2), Point(3, 4)]
+      value = points()`,
+    check: 'assert back[1].y == 4 and back == value',
+  },
+  'a misnamed Enum whose name is taken': {
+    cause: 'missing-global',
+    cells: 'from enum import Enum\nColor = "red"\nShade = Enum("Color", "DARK LIGHT")\nvalue = [Shade.DARK]',
+    check: 'assert back[0] is Shade.DARK and Color == "red"',
+  },
+  'a lock that two objects share': {
+    cause: 'live-resource',
+    cells:
+      'import threading\nlock = threading.Lock()\nvalue = {"a": [lock], "b": lock, "event": threading.Event()}',
+    check: 'assert back["a"][0] is back["b"] is not lock and not back["event"].is_set()',
+  },
+  'a module in a dict': {
+    cause: 'live-resource',
+    cells: 'import math\nvalue = {"backend": math}',
+    check: 'assert back["backend"] is math',
+  },
+  'a values view': {
+    cause: 'live-resource',
+    cells: 'scores = {"a": 1}\nvalue = {"scores": scores, "all": scores.values()}',
+    check: 'back["scores"]["b"] = 2\nassert list(back["all"]) == [1, 2]',
+  },
+  'instances of a reloaded class': {
+    cause: 'stale-definition',
+    files: { 'shapes.py': 'class Dot:\n    def size(self):\n        return 1' },
+    cells:
+      'import importlib, shapes\nvalue = [shapes.Dot() for _ in range(20)]\n# %%\nimportlib.reload(shapes)',
+    check: 'assert len(back) == 20 and type(back[19]) is shapes.Dot',
+  },
+  'a doubly linked chain': {
+    cause: 'recursion',
+    cells: python`
+      class Node:
+          def __init__(self, n, before):
+              self.n, self.before, self.after = n, before, None
+              if before:
+                  before.after = self
+      value = None
+      for n in range(20_000):
+          value = Node(n, value)`,
+    check: 'assert back.n == 19_999 and back.before.after is back',
+  },
+  'a chain inside a dict': {
+    cause: 'recursion',
+    cells: python`
+      class Node:
+          def __init__(self, parent):
+              self.parent = parent
+      last = None
+      for _ in range(20_000):
+          last = Node(last)
+      value = {"last": last, "second": last.parent}`,
+    check: 'assert back["last"].parent is back["second"]',
+  },
+  "a library's class that captures": {
+    cause: 'library-local',
+    files: { 'site-packages/kit.py': LIBRARY },
+    cells: `${FROM_LIBRARY}\nLIMIT = "mine"\nvalue = {"rows": kit.view([1, 20], 2)}`,
+    check: 'assert [back["rows"][0], back["rows"][1]] == ["3", "10"] and LIMIT == "mine"',
+  },
+  'a local class whose constructor used up a generator': {
+    cause: 'local-class',
+    cells: python`
+      def listed(items):
+          class Listed:
+              def __init__(self):
+                  self.items = list(items)
+          return Listed()
+      value = listed(n for n in range(2))`,
+    check: 'assert back.items == [0, 1]',
+  },
+  "a library's inner function with a default": {
+    cause: 'library-local',
+    files: { 'site-packages/kit.py': LIBRARY },
+    cells: `${FROM_LIBRARY}\nvalue = kit.Clipper(2)`,
+    check: 'assert back.clip(50)["x"] == 20 and back.clip(50, 3)["x"] == 3',
+  },
+};
+
+describe('mends', () => {
+  it.each(Object.entries(MENDED))('%s', async (_, { cause, cells, check, files }) => {
+    const run = await failing(`import pickle\n${cells}\n# %%\ndata = pickle.dumps(value)`, files);
+    expect(run.causes).toContain(cause);
+    await run.mend();
+    await run.holds(`back = pickle.loads(data)\n${check}`);
+    await run.replays(`back = pickle.loads(data)\n${check}`);
+    if (files?.['site-packages/kit.py']) expect(await run.read('site-packages/kit.py')).toBe(`${LIBRARY}\n`);
+  });
+
+  it('a file opened for text', async () => {
+    const run = await failing('import pickle\nwith open("a.pkl", "w") as f:\n    pickle.dump([1], f)');
+    expect(run.causes).toEqual(['text-mode']);
+    await run.mend();
+    await run.fresh('import pickle; assert pickle.load(open("a.pkl", "rb")) == [1]');
+  });
+
+  it('a lambda for spawned workers, in a module', async () => {
+    const run = await failing(python`
+      import multiprocessing
+      offset = sum([1, 2])
+      with multiprocessing.get_context("spawn").Pool(1) as pool:
+          shifted = pool.map(lambda x: x + offset, [1, 2])`);
+    expect((await run.mend()).created).toEqual(['definitions.py']);
+    await run.holds('assert shifted == [4, 5]');
+  });
+});
+
+describe('declines, and offers a choice for', () => {
+  const SAVE = '\n# %%\ndata = pickle.dumps(value)';
+  const grades = (run: { fixes: { id: string; grade: string }[] }) =>
+    run.fixes.map(({ id, grade }) => `${grade} ${id}`);
+
+  it('an open file, which stays on the live object', async () => {
+    const run = await failing(`import pickle\nvalue = {"log": open("a.log", "w"), "f": lambda: 1}${SAVE}`);
+    expect(grades(run)).toEqual(['choice leave-out']);
+    await run.mend('leave-out');
+    await run.holds(
+      'back = pickle.loads(data)\nassert back["log"] is None and back["f"]() == 1 and not value["log"].closed',
+    );
+    await run.replays('assert pickle.loads(data)["log"] is None');
+  });
+
+  it('a generator, which the search does not advance', async () => {
+    const run = await failing(`import pickle\nvalue = [(n for n in range(3))]${SAVE}`);
+    expect(grades(run)).toEqual(['choice leave-out']);
+    await run.holds('assert next(value[0]) == 0');
+  });
+
+  it('a lock that is held', async () => {
+    const run = await failing(
+      `import pickle, threading\nvalue = [threading.Lock()]\nvalue[0].acquire()${SAVE}`,
+    );
+    expect(run.problem.diagnoses[0]!.explanation).toContain('held right now');
+    expect(grades(run)).toEqual(['choice leave-out']);
+  });
+
+  it('a class that changed', async () => {
+    const cls = (n: number) => `class A:\n    def n(self):\n        return ${n}`;
+    const run = await failing(`import pickle\n${cls(1)}\nvalue = A()\n# %%\n${cls(2)}${SAVE}`);
+    expect(grades(run)).toEqual(['choice use-current-definition']);
+    await run.mend('use-current-definition');
+    await run.replays('assert pickle.loads(data).n() == 2');
+  });
+});
+
+it('stays silent on an error that is no save failure', async () => {
+  expect((await failing('import pickle\npickle.dumps(1 / 0)')).causes).toEqual([]);
+});

@@ -1,0 +1,79 @@
+import { execFile } from 'node:child_process';
+import { mkdir, mkdtemp, readFile, writeFile } from 'node:fs/promises';
+import { dirname, join, relative } from 'node:path';
+import { promisify } from 'node:util';
+import { KernelAPI } from '@jupyterlab/services';
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { readCells } from '../../src/core/notebook/read';
+import { watchNotebook } from '../../src/engine/watch-notebook';
+import { serverSettings } from '../../src/kernel/server';
+import { openNotebook, startTestServer, writeNotebook, type TestServer } from './jupyter';
+
+/** Strips the indentation that a template literal has from the test around it. */
+export function python(strings: TemplateStringsArray, ...values: unknown[]): string {
+  const text = String.raw(strings, ...values)
+    .replace(/^\n/, '')
+    .trimEnd();
+  const indent = Math.min(...[...text.matchAll(/^ *(?=\S)/gm)].map((match) => match[0].length));
+  return text.replace(new RegExp(`^ {0,${indent}}`, 'gm'), '');
+}
+
+/** One server for a test file. Gives the function that runs a notebook up to its first error. */
+export function useKernels(interpreter?: () => Promise<string>) {
+  let jupyter: TestServer;
+  beforeAll(async () => void (jupyter = await startTestServer({ python: await interpreter?.() })));
+  afterAll(() => jupyter.close());
+
+  /** `notebook` has its cells split by "# %%". */
+  return async function failing(notebook: string, files: Record<string, string> = {}) {
+    const { server } = jupyter;
+    const folder = await mkdtemp(join(jupyter.root, 'case '));
+    for (const [name, text] of Object.entries(files)) {
+      await mkdir(dirname(join(folder, name)), { recursive: true });
+      await writeFile(join(folder, name), `${text}\n`);
+    }
+    const file = join(folder, 'work.ipynb');
+    const written = notebook.split(/\n# %%\n/);
+    await writeNotebook(file, written);
+    const notebookPath = relative(jupyter.root, file).replaceAll('\\', '/');
+    const client = await openNotebook(server, notebookPath);
+    const watched = await watchNotebook({ server, kernelId: client.kernelId, notebookPath });
+    onTestFinished(async () => {
+      watched.dispose();
+      client.dispose();
+      await KernelAPI.shutdownKernel(client.kernelId, serverSettings(server));
+    });
+    for (const index of written.keys()) if ((await client.runCell(index)).error) break;
+
+    const problem = (await watched.currentProblem())!;
+    const cells = async () => readCells(await readFile(file, 'utf8')).map(({ source }) => source);
+    const fresh = (code: string) => promisify(execFile)(jupyter.python, ['-c', code], { cwd: folder });
+    return {
+      ...{ folder, client, watched, problem, written, cells, fresh },
+      causes: problem?.diagnoses.map(({ cause }) => cause),
+      fixes: problem?.diagnoses[0]?.fixes ?? [],
+      read: (name: string) => readFile(join(folder, name), 'utf8'),
+      /** Takes the safe fix, or the one named, and expects it to hold. */
+      async mend(fixId?: string) {
+        const fixes = problem.diagnoses.flatMap((diagnosis) => diagnosis.fixes);
+        const fix = fixes.find(({ id, grade }) => (fixId ? id === fixId : grade === 'safe'));
+        expect(fix, JSON.stringify([problem.error, problem.diagnoses], null, 1)).toBeDefined();
+        const result = await watched.mend(problem.id, fix!.id);
+        expect(
+          result,
+          `${result.message}\n${fix!.changes.map(({ after }) => after).join('\n')}`,
+        ).toMatchObject({ outcome: 'fixed' });
+        expect(result.next?.error).toBeUndefined();
+        return result;
+      },
+      /** Runs assertions in the kernel. */
+      async holds(code: string) {
+        expect((await client.run(code)).error).toBeUndefined();
+      },
+      /** Runs the notebook from the top in a new interpreter, then these assertions. */
+      async replays(code: string) {
+        await fresh([...(await cells()), code].join('\n'));
+      },
+    };
+  };
+}
