@@ -83,7 +83,7 @@ export function AttemptCard({
           <Notice key={note} tone="info" text={note} />
         ))}
         <Sequel id={attempt.nextId} tone="warn" lead="The rest of the cell met another error" />
-        <Sequel id={attempt.followUpId} tone="info" lead="Optional next step" />
+        <Sequel id={attempt.followUpId} tone="info" lead="Optional" />
       </div>
     </section>
   );

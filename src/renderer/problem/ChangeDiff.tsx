@@ -20,7 +20,11 @@ export function ChangeDiff({ change, edited, onEdit }: ChangeDiffProps) {
   const label = visible(change.label);
   const FileIcon = change.before === null ? FilePlus : FileCode;
   return (
-    <div className="change" role="group" aria-label={`Change to ${label}`}>
+    <div
+      className={change.before === null ? 'change created' : 'change'}
+      role="group"
+      aria-label={`Change to ${label}`}
+    >
       <div className="change-head">
         {change.target.startsWith('cell:') ? <SquareCode /> : <FileIcon />}
         <strong>{label}</strong>
