@@ -109,6 +109,9 @@ test('connects by address, meets an error from before, and keeps it over a resta
   await connect(`${server.baseUrl}lab?token=${server.token}`);
   await view.getByRole('button', FIX).click();
   await view.getByRole('button', { name: 'Undo' }).waitFor();
+  // Stopping while the editor still loads would log a failed request.
+  await view.locator('.line-insert').first().waitFor();
+  await page.waitForLoadState('networkidle');
   await stop();
   await expectText(page.getByRole('alert'), 'The page has lost Picklemend');
   expect(readFileSync(join(dataFolder, 'problem-history.json'), 'utf8')).not.toContain(server.token);
