@@ -1,35 +1,64 @@
-import { openCheckpoint } from '../core/checkpoint/open';
-import { describeSummary } from '../core/checkpoint/summary';
-import { listTensors } from '../core/checkpoint/tensors/list';
-import { factsOf } from '../core/checkpoint/tensors/tensor';
-import { walk } from '../core/checkpoint/values/walk';
+import { openCheckpoint, type Checkpoint } from '../core/checkpoint/open';
+import type { Measured } from '../core/checkpoint/tensors/survey';
+import { factsOf, type Tensor } from '../core/checkpoint/tensors/tensor';
 import { localDisk } from '../engine/local-disk';
-import { printable } from './terminal';
+import { withProgress } from './progress';
 
-export async function inspect(path: string, options: { json?: boolean; summary?: boolean }): Promise<void> {
-  const checkpoint = await openCheckpoint(localDisk, path);
+interface InspectOptions {
+  json?: boolean;
+  summary?: boolean;
+  stats?: boolean;
+}
+
+export async function inspect(path: string, options: InspectOptions): Promise<void> {
+  const checkpoint = await withProgress('Reading', (task) => openCheckpoint(localDisk, path, task));
   try {
-    const { summary, contents } = checkpoint;
-    process.exitCode = summary.complete ? 0 : 1;
+    const measured = options.stats ? await measure(checkpoint, path) : new Map<Tensor, Measured>();
+    const totals = options.stats ? totalsOf(measured) : undefined;
+    const { summary } = checkpoint;
+    process.exitCode = summary.complete && !totals?.unread ? 0 : 1;
     if (options.json) {
-      const tensors = options.summary
-        ? undefined
-        : listTensors(contents).map((named) => ({ path: named.path, ...factsOf(named.tensor) }));
-      console.log(JSON.stringify({ ...summary, tensors }));
-      return;
+      const tensors = options.summary ? undefined : await tensorList(checkpoint, measured);
+      return console.log(JSON.stringify({ ...summary, totals, tensors }));
     }
+    const { diagnosisLines, importLines, summaryLines, treeLines } = await import('./print-checkpoint');
     const lines = [
-      describeSummary(summary),
-      ...summary.diagnoses.map(({ title, explanation }) => `${title}. ${explanation}`),
+      ...summaryLines(path, summary),
+      ...importLines(summary.imports.filter(({ grade }) => grade !== 'harmless')),
     ];
-    for (const { value, depth, via } of options.summary ? [] : walk(contents.root)) {
-      if (
-        lines.push(`${'  '.repeat(depth)}${via?.child.label ?? ''}  ${value.type}  ${value.preview()}`) > 200
-      )
-        break;
-    }
-    console.log(printable(lines.join('\n')));
+    if (totals)
+      lines.push(
+        '',
+        `Tensors with NaN: ${totals.withNan}, with Inf: ${totals.withInf}, unreadable: ${totals.unread}`,
+      );
+    const { root } = checkpoint.contents;
+    if (!options.summary && root.type !== '') lines.push('', ...treeLines(root, measured));
+    console.log([...lines, ...diagnosisLines(summary.diagnoses)].join('\n'));
   } finally {
     await checkpoint.close();
   }
+}
+
+async function measure(checkpoint: Checkpoint, path: string): Promise<Map<Tensor, Measured>> {
+  const { measureInThreads } = await import('../engine/checkpoints/measure-in-threads');
+  const all = await withProgress('Measuring', (job) => measureInThreads(checkpoint, path, job));
+  return new Map(checkpoint.contents.tensors.map((tensor, index) => [tensor, all[index]!]));
+}
+
+function totalsOf(measured: Map<Tensor, Measured>): { withNan: number; withInf: number; unread: number } {
+  const count = (holds: (one: Measured) => unknown) => [...measured.values()].filter(holds).length;
+  return {
+    withNan: count(({ stats }) => stats?.nan),
+    withInf: count(({ stats }) => stats?.inf),
+    unread: count((one) => !one.stats && one.failed),
+  };
+}
+
+async function tensorList({ contents }: Checkpoint, measured: Map<Tensor, Measured>): Promise<object[]> {
+  const { listTensors } = await import('../core/checkpoint/tensors/list');
+  return listTensors(contents).map(({ path, key, tensor }) => {
+    const found = measured.get(tensor);
+    const stats = found && (found.stats ?? { sum: null, why: found.why });
+    return { path, key, type: tensor.type, ...factsOf(tensor), stats };
+  });
 }

@@ -31,6 +31,32 @@ program
   .action(async (path: string, options) => (await import('./inspect')).inspect(path, options));
 
 program
+  .command('scan')
+  .description('Grade what loading would import and call, without running it')
+  .argument('<path...>', 'checkpoints or folders')
+  .option('--all', 'list the harmless imports too')
+  .option('--json', 'print one JSON value')
+  .action(async (paths: string[], options) => (await import('./scan')).scan(paths, options));
+
+program
+  .command('diff')
+  .description('Show the keys, shapes, types and values that differ between two checkpoints')
+  .argument('<a>')
+  .argument('<b>')
+  .option('--json', 'print one JSON value')
+  .action(async (a: string, b: string, options) => (await import('./diff')).diff(a, b, options));
+
+program
+  .command('export')
+  .description('Write tensors as .safetensors or .npy, or plain values as .json')
+  .argument('<path>', 'a checkpoint or a folder')
+  .requiredOption('-o, --output <file>', 'its extension chooses the format')
+  .option('--key <path>', "only this part: model.encoder, or ['model'].encoder")
+  .option('--force', 'replace the output if it exists')
+  .option('--json', 'print one JSON value')
+  .action(async (path: string, options) => (await import('./export')).exportValues(path, options));
+
+program
   .command('fix')
   .description('Run a notebook, and mend its failed saves and loads as they come')
   .argument('<notebook>')

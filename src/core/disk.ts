@@ -3,6 +3,8 @@ export interface ByteSource {
   readonly size: number;
   /** Gives fewer bytes than asked only at the end of the file. */
   read(offset: number, length: number): Promise<Uint8Array>;
+  /** The same into a caller's buffer, which spares a long pass its allocations. Gives the part that it filled. */
+  readInto?(offset: number, buffer: Uint8Array): Promise<Uint8Array>;
   close(): Promise<void>;
 }
 

@@ -45,19 +45,25 @@ async function openFile(path: string): Promise<ByteSource> {
   if (!found.isFile())
     throw new UserError(`${path} is not a regular file; save its content to one and open that.`);
   const file = await open(path, 'r');
+  const available = (offset: number, length: number) => Math.max(0, Math.min(length, found.size - offset));
+  async function readInto(offset: number, buffer: Uint8Array): Promise<Uint8Array> {
+    const length = available(offset, buffer.length);
+    for (let filled = 0; filled < length;) {
+      const wanted = Math.min(length - filled, LONGEST_READ);
+      const { bytesRead } = await file
+        .read(buffer, filled, wanted, offset + filled)
+        .catch((error: unknown) => {
+          throw explained(error, path);
+        });
+      if (bytesRead === 0) throw new UserError(`${path} shrank while it was open; open it again.`);
+      filled += bytesRead;
+    }
+    return buffer.subarray(0, length);
+  }
   return {
     size: found.size,
-    async read(offset, length) {
-      const bytes = new Uint8Array(Math.max(0, Math.min(length, found.size - offset)));
-      let filled = 0;
-      while (filled < bytes.length) {
-        const wanted = Math.min(bytes.length - filled, LONGEST_READ);
-        const { bytesRead } = await file.read(bytes, filled, wanted, offset + filled);
-        if (bytesRead === 0) throw new UserError(`${path} shrank while it was open; open it again.`);
-        filled += bytesRead;
-      }
-      return bytes;
-    },
+    read: (offset, length) => readInto(offset, new Uint8Array(available(offset, length))),
+    readInto,
     close: () => file.close(),
   };
 }

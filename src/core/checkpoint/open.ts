@@ -11,6 +11,8 @@ export interface Checkpoint {
   readonly summary: CheckpointSummary;
   /** The values, tensors and decoded streams. Tensor data can be read until `close`. */
   readonly contents: Contents;
+  /** The paths that it holds open. */
+  files(): string[];
   close(): Promise<void>;
 }
 
@@ -25,7 +27,12 @@ export async function openCheckpoint(disk: Disk, path: string, task: Task = {}):
         ? await (await import('./folders/read-folder')).readFolder(reading, path)
         : { contents: await reading.read(await reading.open(path), folderOf(path)), size: entry.size };
     const facts = summarise(contents, size);
-    return { summary: { ...facts, diagnoses: diagnoseFile(facts) }, contents, close: () => reading.close() };
+    return {
+      summary: { ...facts, diagnoses: diagnoseFile(facts) },
+      contents,
+      files: () => reading.openPaths(),
+      close: () => reading.close(),
+    };
   } catch (error) {
     await reading.close();
     throw error;

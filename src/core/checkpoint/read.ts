@@ -69,6 +69,10 @@ export class Reading {
     };
   }
 
+  openPaths(): string[] {
+    return [...this.opened.keys()];
+  }
+
   isOpen(path: string): boolean {
     return this.opened.has(path);
   }
@@ -83,7 +87,7 @@ export class Reading {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.opened.keys()].map((path) => this.release(path)));
+    await Promise.all(this.openPaths().map((path) => this.release(path)));
   }
 }
 

@@ -221,7 +221,7 @@ export class Decoder {
     run.reservedUntil = 0;
     if (data === 'pickle') {
       const { root, end, damage } = await this.decodeWith(start, undefined);
-      graph.inline.set(node, { start, end, root });
+      graph.inline.set(node, { after: start, start, end, root });
       if (damage) throw new DamageError(damage.kind, damage.offset, damage.reason);
       return;
     }
@@ -231,7 +231,7 @@ export class Decoder {
     const end = start + data.bytes;
     if (end > graph.source.size)
       throw new DamageError('cut', this.position, "the file ends inside an array's data");
-    graph.inline.set(node, { start, end, root: 0 });
+    graph.inline.set(node, { after: this.position, start, end, root: 0 });
     this.gaps.push(this.position, end);
     this.position = end;
   }

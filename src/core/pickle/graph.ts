@@ -64,6 +64,15 @@ export interface PickleSpan {
   protocol: number;
 }
 
+export interface InlineBytes {
+  /** Where the BUILD ends, and any padding starts. */
+  after: number;
+  start: number;
+  end: number;
+  /** Where the bytes are a pickle of their own, its value; else 0. */
+  root: Node;
+}
+
 const NO_NODES = new Int32Array(0);
 const WORTH_CACHING = 64;
 
@@ -89,7 +98,7 @@ export class Graph {
   /** 1 at the byte of each opcode that occurs. */
   readonly opcodesSeen = new Uint8Array(256);
   /** Bytes between opcodes that are no part of the pickle (joblib's arrays), by the node that they follow. */
-  readonly inline = new Map<Node, { start: number; end: number; root: Node }>();
+  readonly inline = new Map<Node, InlineBytes>();
   /** Whether lines end in CR LF, as after a transfer in text mode. */
   crlf = false;
 

@@ -1,10 +1,54 @@
+import type { Comparison } from '../../core/checkpoint/compare/compare';
 import type { CheckpointSummary } from '../../core/checkpoint/summary';
-import type { RowDetails, RowWindow } from '../../core/checkpoint/tree/rows';
+import type { AxisChoice, TensorSlice } from '../../core/checkpoint/tensors/slice';
+import type { Measured } from '../../core/checkpoint/tensors/survey';
+import type {
+  FoundRow,
+  OpcodePosition,
+  OpcodeWindow,
+  RowDetails,
+  RowWindow,
+  SearchResult,
+  StreamFacts,
+} from '../../core/checkpoint/tree/rows';
+import type { ExportResult } from './write-export';
 
-/** What a checkpoint's worker answers. */
+/** A tensor that holds NaN or Inf. */
+export interface NonFiniteRow extends FoundRow {
+  nan: number;
+  inf: number;
+}
+
+export interface NonFiniteReport {
+  rows: NonFiniteRow[];
+  /** How many float and complex tensors were read, and how many could not be. */
+  checked: number;
+  unread: number;
+}
+
+/** What a checkpoint's worker answers. `job` numbers a long call, for its progress and for `cancel`. */
 export interface CheckpointCalls {
-  open(path: string): Promise<CheckpointSummary>;
+  open(job: number, path: string): Promise<CheckpointSummary>;
   rows(start: number, count: number): RowWindow;
   setExpanded(rowId: string, expanded: boolean): number;
+  reveal(rowId: string): { position: number; total: number };
   details(rowId: string): Promise<RowDetails>;
+  search(job: number, text: string): Promise<SearchResult>;
+  statistics(job: number, rowId: string): Promise<Measured>;
+  measureTensors(job: number, indices: number[]): Promise<Measured[]>;
+  findNonFinite(job: number): Promise<NonFiniteReport>;
+  slice(rowId: string, choices: AxisChoice[]): Promise<TensorSlice>;
+  streams(): StreamFacts[];
+  opcodes(stream: number, start: number, count: number): OpcodeWindow;
+  opcodeAt(stream: number, offset: number): OpcodePosition;
+  opcodeOfRow(rowId: string): OpcodePosition | null;
+  rowAt(job: number, stream: number, offset: number): Promise<FoundRow | null>;
+  compareWith(job: number, path: string): Promise<Comparison & { other: CheckpointSummary }>;
+  exportTo(job: number, rowId: string, output: string, force: boolean): Promise<ExportResult>;
+  cancel(job: number): void;
+}
+
+/** What the worker tells its owner. */
+export interface CheckpointEvents {
+  progress(job: number, done: number, total: number): void;
 }

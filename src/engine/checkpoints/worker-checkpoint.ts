@@ -1,11 +1,31 @@
 import type { Worker } from 'node:worker_threads';
 import { createBirpc, type BirpcReturn } from 'birpc';
+import type { Comparison } from '../../core/checkpoint/compare/compare';
 import type { CheckpointSummary } from '../../core/checkpoint/summary';
-import type { RowDetails, RowWindow } from '../../core/checkpoint/tree/rows';
+import type { AxisChoice, TensorSlice } from '../../core/checkpoint/tensors/slice';
+import type { Measured } from '../../core/checkpoint/tensors/survey';
+import type {
+  FoundRow,
+  OpcodePosition,
+  OpcodeWindow,
+  RowDetails,
+  RowWindow,
+  SearchResult,
+  StreamFacts,
+} from '../../core/checkpoint/tree/rows';
 import { messageOf, UsageError, UserError } from '../../core/errors';
-import type { CheckpointCalls } from './calls';
+import type { CheckpointCalls, CheckpointEvents, NonFiniteReport } from './calls';
+import type { ExportResult } from './write-export';
 // oxlint-disable-next-line import/default
 import startWorker from './worker?nodeWorker';
+
+/** For a long call. Once `signal` aborts, the work stops and the call rejects with the signal's reason. */
+export interface Job {
+  signal?: AbortSignal;
+  onProgress?: (done: number, total: number) => void;
+}
+
+type Calls = BirpcReturn<CheckpointCalls, CheckpointEvents>;
 
 /**
  * One file, open in a thread of its own. The decoded values and what is expanded stay there, so callers
@@ -19,10 +39,14 @@ export class WorkerCheckpoint {
   ) {}
 
   /** Rejects with a UserError where the path can't be read. A damaged file opens; see its summary. */
-  static async open(path: string, worker: Worker = startWorker({})): Promise<WorkerCheckpoint> {
+  static async open(
+    path: string,
+    worker: Worker = startWorker({}),
+    job: Job = {},
+  ): Promise<WorkerCheckpoint> {
     const thread = new Thread(worker, path);
     try {
-      return new WorkerCheckpoint(path, await thread.ask((calls) => calls.open(path)), thread);
+      return new WorkerCheckpoint(path, await thread.run(job, (calls, id) => calls.open(id, path)), thread);
     } catch (error) {
       await thread.end();
       throw error;
@@ -43,21 +67,86 @@ export class WorkerCheckpoint {
     return this.thread.ask((calls) => calls.details(rowId));
   }
 
+  /** Expands the rows above one, and gives its position and the new number of visible rows. */
+  reveal(rowId: string): Promise<{ position: number; total: number }> {
+    return this.thread.ask((calls) => calls.reveal(rowId));
+  }
+
+  search(text: string, job: Job = {}): Promise<SearchResult> {
+    return this.thread.run(job, (calls, id) => calls.search(id, text));
+  }
+
+  statistics(rowId: string, job: Job = {}): Promise<Measured> {
+    return this.thread.run(job, (calls, id) => calls.statistics(id, rowId));
+  }
+
+  /** By position in the checkpoint's own list of tensors. */
+  measureTensors(indices: number[], job: Job = {}): Promise<Measured[]> {
+    return this.thread.run(job, (calls, id) => calls.measureTensors(id, indices));
+  }
+
+  findNonFinite(job: Job = {}): Promise<NonFiniteReport> {
+    return this.thread.run(job, (calls, id) => calls.findNonFinite(id));
+  }
+
+  slice(rowId: string, choices: AxisChoice[]): Promise<TensorSlice> {
+    return this.thread.ask((calls) => calls.slice(rowId, choices));
+  }
+
+  streams(): Promise<StreamFacts[]> {
+    return this.thread.ask((calls) => calls.streams());
+  }
+
+  opcodes(stream: number, start: number, count: number): Promise<OpcodeWindow> {
+    return this.thread.ask((calls) => calls.opcodes(stream, start, count));
+  }
+
+  /** The opcode at a byte offset, such as an import's `place`. */
+  opcodeAt(stream: number, offset: number): Promise<OpcodePosition> {
+    return this.thread.ask((calls) => calls.opcodeAt(stream, offset));
+  }
+
+  /** Null for a value that no pickle holds. */
+  opcodeOfRow(rowId: string): Promise<OpcodePosition | null> {
+    return this.thread.ask((calls) => calls.opcodeOfRow(rowId));
+  }
+
+  /** The row that the opcode at a byte offset makes, or helps to make. */
+  rowAt(stream: number, offset: number, job: Job = {}): Promise<FoundRow | null> {
+    return this.thread.run(job, (calls, id) => calls.rowAt(id, stream, offset));
+  }
+
+  /** This file is side `a`. Look at both summaries: what is damaged was not compared. */
+  compareWith(path: string, job: Job = {}): Promise<Comparison & { other: CheckpointSummary }> {
+    return this.thread.run(job, (calls, id) => calls.compareWith(id, path));
+  }
+
+  /** The extension of `output` chooses the format. */
+  exportTo(
+    rowId: string,
+    output: string,
+    { force = false, ...job }: Job & { force?: boolean } = {},
+  ): Promise<ExportResult> {
+    return this.thread.run(job, (calls, id) => calls.exportTo(id, rowId, output, force));
+  }
+
   close(): Promise<void> {
     return this.thread.end();
   }
 }
 
 class Thread {
-  private readonly calls: BirpcReturn<CheckpointCalls>;
+  private readonly calls: Calls;
+  private readonly jobs = new Map<number, Job>();
+  private lastJob = 0;
   private ended: UserError | undefined;
 
   constructor(
     private readonly worker: Worker,
     private readonly path: string,
   ) {
-    this.calls = createBirpc<CheckpointCalls>(
-      {},
+    this.calls = createBirpc<CheckpointCalls, CheckpointEvents>(
+      { progress: (id, done, total) => this.jobs.get(id)?.onProgress?.(done, total) },
       {
         post: (message) => worker.postMessage(message),
         on: (receive) => worker.on('message', receive),
@@ -68,11 +157,28 @@ class Thread {
     worker.on('exit', () => this.fail('stopped'));
   }
 
-  async ask<T>(call: (calls: BirpcReturn<CheckpointCalls>) => Promise<T>): Promise<T> {
+  async ask<T>(call: (calls: Calls) => Promise<T>): Promise<T> {
     try {
       return await call(this.calls);
     } catch (error) {
       throw this.ended ?? revived(error);
+    }
+  }
+
+  /** Settles only when the worker has stopped the work, so that a cancelled export has cleaned up by then. */
+  async run<T>(job: Job, call: (calls: Calls, id: number) => Promise<T>): Promise<T> {
+    job.signal?.throwIfAborted();
+    const id = ++this.lastJob;
+    const cancel = () => void this.calls.cancel(id).catch(() => {});
+    this.jobs.set(id, job);
+    job.signal?.addEventListener('abort', cancel);
+    try {
+      return await this.ask((calls) => call(calls, id));
+    } catch (error) {
+      throw job.signal?.aborted ? job.signal.reason : error;
+    } finally {
+      this.jobs.delete(id);
+      job.signal?.removeEventListener('abort', cancel);
     }
   }
 

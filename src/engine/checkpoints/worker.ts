@@ -1,24 +1,123 @@
+import { setImmediate } from 'node:timers/promises';
 import { parentPort } from 'node:worker_threads';
 import { createBirpc } from 'birpc';
-import { openCheckpoint } from '../../core/checkpoint/open';
+import { compare } from '../../core/checkpoint/compare/compare';
+import { openCheckpoint, type Checkpoint } from '../../core/checkpoint/open';
+import { listTensors } from '../../core/checkpoint/tensors/list';
+import { sliceOf } from '../../core/checkpoint/tensors/slice';
+import { measure, measureAll } from '../../core/checkpoint/tensors/survey';
+import type { Tensor } from '../../core/checkpoint/tensors/tensor';
+import { foundRow, rowNear, search } from '../../core/checkpoint/tree/find';
+import { OpcodeListing } from '../../core/checkpoint/tree/opcodes';
 import { Tree } from '../../core/checkpoint/tree/tree';
+import { DamageError } from '../../core/damage';
+import { UserError } from '../../core/errors';
+import type { Task } from '../../core/task';
 import { localDisk } from '../local-disk';
-import type { CheckpointCalls } from './calls';
+import type { CheckpointCalls, CheckpointEvents, NonFiniteReport } from './calls';
 
+const PROGRESS_EVERY_MS = 50;
+
+// The owner calls `open` first, and nothing else unless that succeeds.
+let checkpoint: Checkpoint;
 let tree: Tree;
+let listing: OpcodeListing;
+const jobs = new Map<number, AbortController>();
+
+async function run<T>(job: number, work: (task: Task) => Promise<T>): Promise<T> {
+  const controller = new AbortController();
+  jobs.set(job, controller);
+  let told = 0;
+  const onProgress = (done: number, total: number) => {
+    if (Date.now() - told < PROGRESS_EVERY_MS) return;
+    told = Date.now();
+    void owner.progress(job, done, total);
+  };
+  try {
+    return await work({ signal: controller.signal, onProgress, pause: () => setImmediate() });
+  } finally {
+    jobs.delete(job);
+  }
+}
+
+function tensorAt(rowId: string): Tensor {
+  const { tensor } = tree.valueOf(rowId);
+  if (!tensor) throw new UserError('That value is no tensor; choose one that is.');
+  return tensor;
+}
+
+async function findNonFinite(task: Task): Promise<NonFiniteReport> {
+  const floats = listTensors(checkpoint.contents).filter(
+    ({ tensor }) => tensor.dtype.kind === 'float' || tensor.dtype.kind === 'complex',
+  );
+  const measured = await measureAll(
+    floats.map(({ tensor }) => tensor),
+    task,
+  );
+  const rows = floats.flatMap(({ visit }, i) => {
+    const { stats } = measured[i]!;
+    return visit && stats && stats.nan + stats.inf > 0
+      ? [{ ...foundRow(visit), nan: stats.nan, inf: stats.inf }]
+      : [];
+  });
+  const checked = measured.filter(({ stats }) => stats).length;
+  return { rows, checked, unread: measured.length - checked };
+}
 
 const calls: CheckpointCalls = {
-  async open(path) {
-    const { summary, contents } = await openCheckpoint(localDisk, path);
-    tree = new Tree(contents.root);
-    return summary;
+  async open(job, path) {
+    checkpoint = await run(job, (task) => openCheckpoint(localDisk, path, task));
+    tree = new Tree(checkpoint.contents.root);
+    listing = new OpcodeListing(checkpoint.contents.streams);
+    return checkpoint.summary;
   },
   rows: (start, count) => tree.rows(start, count),
   setExpanded: (rowId, expanded) => tree.setExpanded(rowId, expanded),
+  reveal: (rowId) => ({ position: tree.reveal(rowId), total: tree.total }),
   details: (rowId) => tree.details(rowId),
+  search: (job, text) => run(job, (task) => search(checkpoint.contents.root, text, task)),
+  statistics: (job, rowId) => run(job, (task) => measure(tensorAt(rowId), task)),
+  measureTensors: (job, indices) =>
+    run(job, (task) =>
+      measureAll(
+        indices.map((i) => checkpoint.contents.tensors[i]!),
+        task,
+      ),
+    ),
+  findNonFinite: (job) => run(job, findNonFinite),
+  slice: (rowId, choices) =>
+    sliceOf(tensorAt(rowId), choices).catch((error: unknown) => {
+      throw error instanceof DamageError
+        ? new UserError(`These values can't be read: ${error.message}.`)
+        : error;
+    }),
+  streams: () => listing.describeStreams(),
+  opcodes: (stream, start, count) => listing.rows(stream, start, count),
+  opcodeAt: (stream, offset) => listing.positionAt(stream, offset),
+  opcodeOfRow(rowId) {
+    const { place } = tree.valueOf(rowId);
+    return place ? listing.positionOf(place) : null;
+  },
+  rowAt: (job, stream, offset) =>
+    run(job, (task) => rowNear(checkpoint.contents.root, listing.placeAt(stream, offset), task)),
+  compareWith: (job, path) =>
+    run(job, async (task) => {
+      const other = await openCheckpoint(localDisk, path, { signal: task.signal });
+      try {
+        return { ...(await compare(checkpoint.contents, other.contents, task)), other: other.summary };
+      } finally {
+        await other.close();
+      }
+    }),
+  exportTo: (job, rowId, output, force) =>
+    run(job, async (task) =>
+      (await import('./write-export')).writeExport(checkpoint, tree.valueOf(rowId), output, { force }, task),
+    ),
+  cancel: (job) => jobs.get(job)?.abort(),
 };
 
-createBirpc(calls, {
+const owner = createBirpc<CheckpointEvents, CheckpointCalls>(calls, {
   post: (message) => parentPort?.postMessage(message),
   on: (receive) => parentPort?.on('message', receive),
+  eventNames: ['progress'],
 });

@@ -22,12 +22,20 @@ async function* pushing(input: Cursor, step: number, start: (onData: (chunk: Uin
     const chunk = await input.take(Math.min(step, input.left));
     try {
       decoder.push(chunk, false);
-      // Apart, so that all that a cut file holds comes out before the error.
-      if (input.left === 0) decoder.push(new Uint8Array(0), true);
+      if (input.left === 0) finish(decoder, input);
     } finally {
       yield* ready.splice(0).filter((part) => part.length > 0);
     }
   } while (input.left > 0);
+}
+
+/** Apart from the last push, so that all that a cut file holds comes out first, and any error here means a cut. */
+function finish(decoder: Pushed, input: Cursor): void {
+  try {
+    decoder.push(new Uint8Array(0), true);
+  } catch {
+    throw input.cut();
+  }
 }
 
 function flate(kind: 'Inflate' | 'Gunzip' | 'Unzlib'): Codec {
@@ -129,12 +137,6 @@ export async function* decompress(
     yield* CODECS[codec](input);
   } catch (error) {
     if (error instanceof DamageError || error instanceof UserError) throw error;
-    // fflate and fzstd both use these words.
-    const cut = error instanceof Error && error.message === 'unexpected EOF';
-    throw new DamageError(
-      cut ? 'cut' : 'corrupt',
-      input.position,
-      cut ? 'the compressed data ends early' : `the ${codec} data is broken`,
-    );
+    throw new DamageError('corrupt', input.position, `the ${codec} data is broken`);
   }
 }

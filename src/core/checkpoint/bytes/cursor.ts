@@ -39,7 +39,7 @@ export class Cursor {
     return this.bytes.subarray(this.at, (this.at += count));
   }
 
-  private cut(): DamageError {
+  cut(): DamageError {
     return new DamageError('cut', this.source.size, 'the compressed data ends early');
   }
 }

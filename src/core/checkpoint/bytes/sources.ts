@@ -17,7 +17,16 @@ export class Slice implements ByteSource {
     return this.whole.read(this.start + offset, Math.max(0, Math.min(length, this.size - offset)));
   }
 
+  readInto(offset: number, buffer: Uint8Array): Promise<Uint8Array> {
+    return readReusing(this.whole, this.start + offset, buffer.subarray(0, Math.max(0, this.size - offset)));
+  }
+
   async close(): Promise<void> {}
+}
+
+/** Reads `buffer.length` bytes, into `buffer` if the source can. */
+export function readReusing(source: ByteSource, offset: number, buffer: Uint8Array): Promise<Uint8Array> {
+  return source.readInto?.(offset, buffer) ?? source.read(offset, buffer.length);
 }
 
 export function memorySource(bytes: Uint8Array): ByteSource {

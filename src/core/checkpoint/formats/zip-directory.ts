@@ -3,7 +3,7 @@ import type { ByteSource } from '../../disk';
 import { unsignedAt } from '../../pickle/opcodes';
 import { utf8 } from '../../pickle/text';
 import { inflatedLimit, inflatedTooLarge } from '../bytes/compression';
-import { hasMagic, readExactly, Slice, viewOf } from '../bytes/sources';
+import { hasMagic, readExactly, readReusing, Slice, viewOf } from '../bytes/sources';
 import { StreamedSource } from '../bytes/streamed';
 
 export const LOCAL_HEADER = 'PK\x03\x04';
@@ -35,6 +35,10 @@ export class ZipMember implements ByteSource {
 
   async read(offset: number, length: number): Promise<Uint8Array> {
     return (await this.open()).read(offset, length);
+  }
+
+  async readInto(offset: number, buffer: Uint8Array): Promise<Uint8Array> {
+    return readReusing(await this.open(), offset, buffer);
   }
 
   async close(): Promise<void> {}

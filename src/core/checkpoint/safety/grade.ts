@@ -1,7 +1,7 @@
 import { Kind, type GlobalName, type Graph, type Node } from '../../pickle/graph';
 import { Op } from '../../pickle/opcodes';
 import { opcodeAt, textOf } from '../../pickle/scalars';
-import { argumentOf, argumentsOf } from '../../pickle/shapes';
+import { argumentOf, argumentsOf, calleeOf, itemOf, itemsOf, nameOf } from '../../pickle/shapes';
 import { bytesLiteralOf } from '../bytes/pickled';
 import type { PickleStream } from '../contents';
 import type { Grade } from '../summary';
@@ -62,6 +62,7 @@ export class Grader {
   private readonly graph: Graph;
   private readonly storesCode: boolean;
   private references: Map<Node, number> | undefined;
+  private passed: Set<Node> | undefined;
 
   /** `computed` holds each call whose result is itself called. */
   constructor(
@@ -78,7 +79,8 @@ export class Grader {
     const { name, nodes, calls } = usage;
     if (!name.resolved)
       return { grade: 'dangerous', reason: 'is a name that is only put together while loading' };
-    if (this.storesCode && WIRING.test(name.dotted)) return BY_VALUE;
+    if (this.storesCode && WIRING.test(name.dotted))
+      return { grade: 'runs-code', reason: 'helps to rebuild code that is stored in the file' };
     if (nodes.some((node) => graph.wasModified(node))) {
       return { grade: 'dangerous', reason: 'is changed by the file, for the whole process' };
     }
@@ -92,9 +94,34 @@ export class Grader {
     const graded = name.dotted === 'numpy.ndarray' ? HARMLESS : gradeName(name.module, name.name);
     if (graded !== HARMLESS || isHarmless(name.dotted)) return graded;
     const call = calls.find((node) => name.dotted === 'numpy.ndarray' || !this.skipsInit(node));
-    return call
-      ? { grade: 'unknown', reason: 'is called with arguments, which is not how its library saves it', call }
-      : graded;
+    if (call)
+      return {
+        grade: 'unknown',
+        reason: 'is called with arguments, which is not how its library saves it',
+        call,
+      };
+    const isPassed = name.dotted !== 'numpy.ndarray' && nodes.some((node) => this.passedGlobals().has(node));
+    return isPassed ? { grade: 'unknown', reason: 'is handed to a call, which may call it in turn' } : graded;
+  }
+
+  /** The globals in any tuple, as arguments are, but for a class that pickle or torch names to make an instance of. */
+  private passedGlobals(): Set<Node> {
+    if (this.passed) return this.passed;
+    const { graph } = this;
+    const plain = new Set<Node>();
+    for (const call of graph.nodesOf(Kind.Call)) {
+      const base = nameOf(graph, argumentOf(graph, call, 1)) ?? '';
+      if (calleeOf(graph, call) === 'copyreg._reconstructor' && base.startsWith('builtins.'))
+        plain.add(graph.part(call, 1));
+    }
+    for (const id of graph.nodesOf(Kind.Persistent))
+      if (textOf(graph, itemOf(graph, graph.part(id, 0), 0)) === 'module') plain.add(graph.part(id, 0));
+    this.passed = new Set();
+    for (const tuple of graph.nodesOf(Kind.Tuple)) {
+      if (plain.has(tuple)) continue;
+      for (const item of itemsOf(graph, tuple)) if (graph.kind(item) === Kind.Global) this.passed.add(item);
+    }
+    return this.passed;
   }
 
   private skipsInit(call: Node): boolean {

@@ -79,6 +79,8 @@ const FAMILIES = [
   /^(sklearn\.(_loss\._loss|linear_model\._sgd_fast)|_loss)\.(__pyx_unpickle_)?(Cy\w+|\w*Hinge|Log|Huber|ModifiedHuber|\w+Loss|\w*EpsilonInsensitive)$/,
   /^sklearn\.metrics\._(classification|regression|ranking)\.\w+_(score|error|loss)$/,
   new RegExp(`^torch(\\.nn\\.functional|\\._C\\._nn)?\\.(${ACTIVATIONS})$`),
+  // Models hold these inside a `functools.partial`.
+  /^torch\.nn\.modules\.(normalization|batchnorm|activation)\.((Layer|Group|RMS|Batch)Norm(\dd)?|\w*[EeG]LU|SiLU)$/,
   // The enums of TrainingArguments.
   /^(transformers\.(trainer_utils|training_args|debug_utils|utils\.generic)|accelerate\.utils\.dataclasses)\.\w+(Strategy|Type|Names|Option|Mode|Backend)$/,
 ];

@@ -1,4 +1,5 @@
 import { UserError } from '../../errors';
+import { readReusing } from '../bytes/sources';
 import type { Dtype } from './dtypes';
 import { byteSwapped } from './elements';
 import { contiguousStrides, extentOf, product, type DenseData, type Tensor } from './tensor';
@@ -53,16 +54,20 @@ export function* boxesOf(shape: readonly number[], most: number): Generator<Rang
   }
 }
 
-/** The stored elements of a view, packed in C order and little-endian. */
+/** The stored elements of a view, packed in C order and little-endian. `spare` is a buffer that it may use. */
 export async function readPacked(
   dtype: Dtype,
   shape: readonly number[],
   data: DenseData,
+  spare?: Uint8Array,
 ): Promise<Uint8Array> {
   const { size } = dtype;
   let packed: Uint8Array;
   if (isContiguous(shape, data.strides)) {
-    packed = await data.bytes.read(data.offset * size, product(shape) * size);
+    const [start, length] = [data.offset * size, product(shape) * size];
+    packed = await (spare && spare.length >= length
+      ? readReusing(data.bytes, start, spare.subarray(0, length))
+      : data.bytes.read(start, length));
   } else {
     packed = new Uint8Array(product(shape) * size);
     if (packed.length > 0)

@@ -3,7 +3,7 @@ import { DamageError } from '../../damage';
 import { UserError } from '../../errors';
 import { dtypeNamed, FLOAT32, type Dtype } from './dtypes';
 import { isNumeric, numbersOf, type Numbers } from './elements';
-import { copyStrided, denseDataOf, narrowed, readPacked, type Range } from './read';
+import { boxesOf, copyStrided, denseDataOf, narrowed, readPacked, type Range } from './read';
 import {
   contiguousStrides,
   product,
@@ -14,7 +14,8 @@ import {
 } from './tensor';
 
 const FLOAT64 = dtypeNamed('float64')!;
-const MOST_SPARSE_ENTRIES = 2 ** 27;
+const MOST_SPARSE_ENTRIES = 2 ** 26;
+const MOST_UNSTORED_BYTES = 2 ** 30;
 
 export function wholeOf(shape: readonly number[]): Range[] {
   return shape.map((count) => ({ start: 0, count, step: 1 }));
@@ -28,8 +29,21 @@ export function valueDtypeOf({ dtype, data }: Tensor): Dtype {
     : dtype;
 }
 
-/** Packed in C order and little-endian. */
-export async function readBox(tensor: Tensor, box: readonly Range[]): Promise<Uint8Array> {
+/** A few bytes can describe a vast view of themselves. Call this before passing over all of a tensor. */
+export function checkWork({ shape, dtype, data }: Tensor): void {
+  const stored = data.layout === 'dense' ? data.bytes.size : data.layout === 'sparse' ? 0 : Infinity;
+  if (product(shape) * Math.max(1, dtype.size) <= Math.max(MOST_UNSTORED_BYTES, stored * 16)) return;
+  throw new UserError(
+    `A tensor of shape [${shape.join(', ')}] is far larger than its stored data; read a slice of it instead.`,
+  );
+}
+
+/** Packed in C order and little-endian. `spare` is a buffer that it may use. */
+export async function readBox(
+  tensor: Tensor,
+  box: readonly Range[],
+  spare?: Uint8Array,
+): Promise<Uint8Array> {
   const { dtype, data } = tensor;
   if (data.layout === 'chunks') return readChunks(dtype, data, box);
   if (data.layout === 'sparse') return readSparse(tensor, data, box);
@@ -38,6 +52,7 @@ export async function readBox(tensor: Tensor, box: readonly Range[]): Promise<Ui
     dtype,
     box.map((range) => range.count),
     narrowed(dense, box),
+    spare,
   );
   if (dense.quantization) return dequantized(numbersOf(dtype, packed), dense.quantization, box);
   return dense.negated || dense.conjugated ? withSigns(dtype, packed, dense) : packed;
@@ -231,4 +246,31 @@ async function readSparse(tensor: Tensor, data: SparseData, box: readonly Range[
     dense.set(packed.subarray(entry * size, (entry + 1) * size), target * size);
   });
   return dense;
+}
+
+const SPARE_BYTES = 1024 * 1024;
+const spares: Uint8Array[] = [];
+
+/**
+ * The whole tensor in C order, `most` elements at a time. The disk fetches each block while the caller works
+ * on the one before. Unless there is only one, a block is valid only until the next is asked for: fresh
+ * memory for each would cost more than counting it.
+ */
+export async function* blocksOf(tensor: Tensor, most: number): AsyncGenerator<Uint8Array> {
+  const buffers =
+    product(tensor.shape) > most ? [0, 1].map(() => spares.pop() ?? new Uint8Array(SPARE_BYTES)) : [];
+  let pending: Promise<Uint8Array> | undefined;
+  try {
+    for (const box of boxesOf(tensor.shape, most)) {
+      const ready = await pending;
+      pending = readBox(tensor, box, buffers.reverse()[0]);
+      // Its failure is met at the next turn, which a caller that stops early never takes.
+      pending.catch(() => {});
+      if (ready) yield ready;
+    }
+    if (pending) yield await pending;
+  } finally {
+    await pending?.catch(() => {});
+    spares.push(...buffers);
+  }
 }

@@ -47,3 +47,36 @@ export interface RowDetails {
   clipped: boolean;
   tensor: TensorFacts | null;
 }
+
+export interface FoundRow {
+  id: string;
+  /** Python that reaches it. */
+  path: string;
+  preview: string;
+}
+
+export interface SearchResult {
+  /** The first 500. */
+  rows: FoundRow[];
+  more: boolean;
+}
+
+/** One run of pickles: the file itself, an archive's member, or a file nested in one of those. */
+export interface StreamFacts {
+  member: string | null;
+  /** For a nested file, the offset of the opcode that holds it. */
+  nestedAt: number | null;
+  pickles: number;
+}
+
+export interface OpcodeWindow {
+  total: number;
+  start: number;
+  rows: { offset: number; name: string; argument: string }[];
+}
+
+/** An opcode: its stream's position among the checkpoint's, and its own in that stream. */
+export interface OpcodePosition {
+  stream: number;
+  index: number;
+}

@@ -121,6 +121,7 @@ function rowOf(stream: PickleStream, values: Node, row: number): Value {
   const { graph } = stream;
   const array = backingOf(stream, values);
   const block = stream.tensors.get(array);
+  if (block?.shape.length === 1 && block.dtype.kind === 'object') return valueAt(stream, array);
   if (block?.shape.length !== 2 || row >= block.shape[0]!) return valueAt(stream, values);
   const length = block.shape[1]!;
   const data =

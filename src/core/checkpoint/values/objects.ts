@@ -9,6 +9,7 @@ import {
   isSequence,
   itemOf,
   itemsOf,
+  nameOf,
   stateOf,
 } from '../../pickle/shapes';
 import { bytesLiteralOf } from '../bytes/pickled';
@@ -30,13 +31,16 @@ import {
   type Value,
 } from './value';
 
+// Libraries' own ways to make an instance of the first argument.
+const TAKES_CLASS = /\.(__pyx_unpickle_\w+|_new_\w*Index|newObj)$/;
 const MAPPINGS = /^(collections\.(OrderedDict|defaultdict|Counter)|builtins\.dict)$/;
 const COLLECTIONS = /^(builtins\.(set|frozenset|list|tuple)|collections\.deque)$/;
 
 /** What a call would have made, told from its name and its parts. */
 export function callValue(stream: PickleStream, call: Node): Value {
   const { graph } = stream;
-  const className = classNameOf(graph, call);
+  const callee = classNameOf(graph, call);
+  const className = (TAKES_CLASS.test(callee ?? '') && nameOf(graph, argumentOf(graph, call, 0))) || callee;
   const type =
     className?.replace(/^(builtins|collections)\./, '') ??
     byValueOf(graph, classOf(graph, call))?.name ??
@@ -157,7 +161,7 @@ function objectValue(stream: PickleStream, call: Node, type: string): Value {
   const preview = () =>
     held > 0
       ? countOf(held, 'item')
-      : fields.count > 0 || children.count === 0
+      : fields.count > 0 || argumentOf(graph, call, 0) === 0
         ? countOf(fields.count, 'field')
         : reprOf(graph, call);
   return { kind: pairs.count > 0 ? 'dict' : 'object', type, preview, ...children };

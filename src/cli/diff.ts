@@ -1,0 +1,52 @@
+import colors from 'picocolors';
+import { compare, type Difference } from '../core/checkpoint/compare/compare';
+import { openCheckpoint, type Checkpoint } from '../core/checkpoint/open';
+import { countOf, formatCount } from '../core/checkpoint/summary';
+import { localDisk } from '../engine/local-disk';
+import { figure, oneLine } from './print-checkpoint';
+import { withProgress } from './progress';
+
+const MOST_LINES = 200;
+
+export async function diff(pathA: string, pathB: string, options: { json?: boolean }): Promise<void> {
+  const opened: Checkpoint[] = [];
+  try {
+    for (const path of [pathA, pathB])
+      opened.push(await withProgress('Reading', (task) => openCheckpoint(localDisk, path, task)));
+    const [a, b] = opened as [Checkpoint, Checkpoint];
+    const found = await withProgress('Comparing', (task) => compare(a.contents, b.contents, task));
+    const damaged = [pathA, pathB].flatMap((path, i) => {
+      const { damage } = opened[i]!.summary;
+      return damage ? [{ path, ...damage }] : [];
+    });
+    const same = found.total === 0 && damaged.length === 0;
+    process.exitCode = same ? 0 : 1;
+    if (options.json) return console.log(JSON.stringify({ same, ...found, damaged }));
+
+    const shown = found.differences.slice(0, MOST_LINES);
+    const width = Math.min(70, Math.max(0, ...shown.map(({ path }) => path.length)));
+    const lines = shown.map((difference) => lineOf(difference, width));
+    if (found.total > shown.length) lines.push(`… ${formatCount(found.total - shown.length)} more`);
+    lines.push(
+      `${found.total === 0 ? 'No differences' : countOf(found.total, 'difference')}, ${countOf(found.equalTensors, 'equal tensor')}.`,
+    );
+    for (const { path, reason } of damaged)
+      lines.push(colors.red(oneLine(`Not all of ${path} could be compared: ${reason}.`)));
+    console.log(lines.join('\n'));
+  } finally {
+    for (const checkpoint of opened) await checkpoint.close();
+  }
+}
+
+function lineOf({ path, kind, a, b, change }: Difference, width: number): string {
+  const place = oneLine(path || 'checkpoint').padEnd(width);
+  if (kind === 'removed') return colors.red(`- ${place}  ${oneLine(a!)}`);
+  if (kind === 'added') return colors.green(`+ ${place}  ${oneLine(b!)}`);
+  if (kind === 'unread') return colors.red(`? ${place}  its data can't be read`);
+  const parts = kind === 'value' && change ? [] : [a === b ? `${a}, with other content` : `${a} -> ${b}`];
+  if (change)
+    parts.push(
+      `${formatCount(change.changed)} of ${countOf(change.count, 'value')} differ${change.largest ? `, by up to ${figure(change.largest)}` : ''}`,
+    );
+  return `${colors.yellow('~')} ${place}  ${oneLine(parts.join('; '))}`;
+}

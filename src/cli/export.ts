@@ -1,0 +1,56 @@
+import { constants } from 'node:os';
+import { exportFormatOf } from '../core/checkpoint/export/export';
+import { openCheckpoint } from '../core/checkpoint/open';
+import { countOf, formatBytes } from '../core/checkpoint/summary';
+import { select } from '../core/checkpoint/values/select';
+import { UserError } from '../core/errors';
+import { writeExport } from '../engine/checkpoints/write-export';
+import { localDisk } from '../engine/local-disk';
+import { oneLine } from './print-checkpoint';
+import { withProgress } from './progress';
+
+interface ExportOptions {
+  output: string;
+  key?: string;
+  force?: boolean;
+  json?: boolean;
+}
+
+const MOST_NOTES = 20;
+
+export async function exportValues(path: string, options: ExportOptions): Promise<void> {
+  exportFormatOf(options.output);
+  const checkpoint = await withProgress('Reading', (task) => openCheckpoint(localDisk, path, task));
+  // Caught, so that the partial file is removed before the process ends.
+  const stop = new AbortController();
+  for (const name of ['SIGINT', 'SIGTERM'] as const) process.once(name, () => stop.abort(name));
+  try {
+    const { contents, summary } = checkpoint;
+    if (contents.root.type === '')
+      throw new UserError(`Nothing in ${path} can be read: ${summary.damage?.reason}.`);
+    const value = options.key === undefined ? contents.root : select(contents.root, options.key);
+    const result = await withProgress('Writing', (task) =>
+      writeExport(checkpoint, value, options.output, options, { ...task, signal: stop.signal }),
+    );
+    if (summary.damage)
+      result.notes.unshift(`The input is damaged, so this may not be all of it: ${summary.damage.reason}.`);
+    process.exitCode = summary.complete ? 0 : 1;
+    if (options.json) return console.log(JSON.stringify({ ...result, complete: summary.complete }));
+    const held = result.format === 'json' ? '' : `${countOf(result.tensors, 'tensor')}, `;
+    const more = result.notes.length > MOST_NOTES ? [`… ${result.notes.length - MOST_NOTES} more notes`] : [];
+    console.log(
+      [
+        `Wrote ${result.output}: ${held}${formatBytes(result.bytes)}.`,
+        ...result.notes.slice(0, MOST_NOTES),
+        ...more,
+      ]
+        .map(oneLine)
+        .join('\n'),
+    );
+  } catch (error) {
+    if (!stop.signal.aborted) throw error;
+    process.exitCode = 128 + constants.signals[stop.signal.reason as 'SIGINT' | 'SIGTERM'];
+  } finally {
+    await checkpoint.close();
+  }
+}

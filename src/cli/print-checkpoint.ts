@@ -1,0 +1,172 @@
+import colors from 'picocolors';
+import type { Diagnosis } from '../core/causes/diagnosis';
+import {
+  formatBytes,
+  formatCount,
+  type CheckpointSummary,
+  type ImportFacts,
+  type Safety,
+} from '../core/checkpoint/summary';
+import type { Measured } from '../core/checkpoint/tensors/survey';
+import type { Tensor } from '../core/checkpoint/tensors/tensor';
+import { clipped } from '../core/checkpoint/values/python-text';
+import type { Value } from '../core/checkpoint/values/value';
+import { Places } from '../core/checkpoint/values/walk';
+import { printable } from './terminal';
+
+const MOST_LINES = 2000;
+const MOST_KEYS = 1000;
+const MOST_ITEMS = 20;
+const DEEPEST = 16;
+const MOST_IMPORTS = 30;
+
+const VERDICTS: Record<Safety['verdict'], [word: string, paint: (text: string) => string]> = {
+  harmless: ['harmless', colors.green],
+  unknown: ['unknown', colors.yellow],
+  'runs-code': ['runs code', colors.red],
+  dangerous: ['dangerous', colors.red],
+  unreadable: ['unreadable', colors.red],
+};
+
+/** Text from a file, on one line. */
+export function oneLine(text: string): string {
+  return printable(text).replaceAll('\n', '\\n').replaceAll('\t', '\\t');
+}
+
+export function verdictText(verdict: Safety['verdict'], width = 0): string {
+  const [word, paint] = VERDICTS[verdict];
+  return paint(word.padEnd(width));
+}
+
+export function summaryLines(path: string, summary: CheckpointSummary): string[] {
+  const { format, compression, size, tensorCount, parameters, devices, writers, protocol, safety, folder } =
+    summary;
+  const facts: [string, string | false][] = [
+    [
+      'Format',
+      [format, compression && `in ${compression}`, protocol !== null && `protocol ${protocol}`]
+        .filter(Boolean)
+        .join(', '),
+    ],
+    ['Size', formatBytes(size)],
+    [
+      'Tensors',
+      tensorCount > 0 &&
+        `${formatCount(tensorCount)}, with ${formatCount(parameters)} elements, on ${devices.join(', ')}`,
+    ],
+    ['Written by', writers.join(', ')],
+    [
+      'Holds',
+      folder !== null && folder.checkpoints.length > 1 && `${folder.checkpoints.length} checkpoint files`,
+    ],
+  ];
+  const line = (name: string, text: string) => `  ${colors.dim(name.padEnd(10))}  ${text}`;
+  return [
+    colors.bold(oneLine(path)),
+    ...facts.flatMap(([name, text]) => (text ? line(name, oneLine(text)) : [])),
+    ...(summary.foreign ? [] : [line('Safety', `${verdictText(safety.verdict)}: ${oneLine(safety.reason)}`)]),
+  ];
+}
+
+export function importLines(imports: readonly ImportFacts[]): string[] {
+  const lines = imports.slice(0, MOST_IMPORTS).flatMap(({ name, grade, reason, calls, callCount, place }) => {
+    const head = `  ${verdictText(grade, 9)}  ${oneLine(clipped(name, 200))}`;
+    if (grade === 'harmless') return head;
+    const where = `byte ${formatCount(place.offset)}${place.member ? ` of ${oneLine(place.member)}` : ''}`;
+    const shown = calls.map((call) => `               ${oneLine(call)}`);
+    const more = callCount > 3 ? [colors.dim(`               ${formatCount(callCount)} calls in all`)] : [];
+    return [
+      `${head} ${colors.dim(`${grade === 'unknown' ? '' : `${reason} `}(${where})`)}`,
+      ...shown,
+      ...more,
+    ];
+  });
+  return imports.length > MOST_IMPORTS
+    ? [...lines, `  … ${formatCount(imports.length - MOST_IMPORTS)} more; --json lists all`]
+    : lines;
+}
+
+export function diagnosisLines(diagnoses: readonly Diagnosis[]): string[] {
+  return diagnoses.flatMap(({ cause, title, explanation }) => [
+    '',
+    `${colors.yellow(colors.bold(oneLine(title)))} ${colors.dim(`[${cause}]`)}`,
+    `  ${oneLine(explanation)}`,
+  ]);
+}
+
+export function figure(value: number | null): string {
+  if (value === null || (Number.isInteger(value) && Math.abs(value) < 1e9)) return String(value ?? '-');
+  const size = Math.abs(value);
+  return size < 1e-3 || size >= 1e5 ? value.toExponential(2) : String(Number(value.toPrecision(4)));
+}
+
+function statisticsText(measured: Measured): string {
+  if (!measured.stats) return (measured.failed ? colors.red : colors.dim)(oneLine(measured.why));
+  const { stats } = measured;
+  const figures = (['min', 'max', 'mean', 'std'] as const).map(
+    (name) => `${colors.dim(name)} ${figure(stats[name]).padEnd(9)}`,
+  );
+  const counts = [
+    stats.zeros > 0 && `${colors.dim('zeros')} ${formatCount(stats.zeros)}`,
+    stats.nan > 0 && colors.red(`NaN ${formatCount(stats.nan)}`),
+    stats.inf > 0 && colors.red(`Inf ${formatCount(stats.inf)}`),
+  ];
+  return [...figures, ...counts.filter(Boolean)].join(' ').trimEnd();
+}
+
+/** A long list shows its start, and an object that was shown before is not shown again. */
+export function treeLines(root: Value, measured: ReadonlyMap<Tensor, Measured>): string[] {
+  const rows: { label: string; type: string; preview: string; value?: Value }[] = [];
+  const seen = new Places();
+  const add = (value: Value, label: string, depth: number): void => {
+    const repeated = value.count > 0 && value.place !== undefined && !seen.add(value.place);
+    const preview = value.preview();
+    rows.push({
+      label: '  '.repeat(depth) + clipped(label, 100),
+      type: clipped(value.type, 100),
+      preview: repeated ? `${preview} (shown above)` : preview,
+      value,
+    });
+    const isSpelledOut = value.kind === 'list' && /^[[({]/.test(preview) && !preview.includes('…');
+    if (repeated || isSpelledOut) return;
+    const most =
+      depth === DEEPEST
+        ? 0
+        : Math.min(value.count, value.kind === 'list' || value.tensor ? MOST_ITEMS : MOST_KEYS);
+    let index = 0;
+    for (; index < most && rows.length < MOST_LINES; index++) {
+      const child = value.child(index);
+      if (child.step !== '._metadata') add(child.value, child.label, depth + 1);
+    }
+    if (index < value.count)
+      rows.push({
+        label: `${'  '.repeat(depth + 1)}… ${formatCount(value.count - index)} more`,
+        type: '',
+        preview: '',
+      });
+  };
+  add(root, 'checkpoint', 0);
+  const width = (texts: string[], most: number) =>
+    Math.min(most, Math.max(0, ...texts.map((text) => text.length)));
+  const labelWidth = width(
+    rows.map((row) => row.label),
+    64,
+  );
+  const typeWidth = width(
+    rows.map((row) => row.type),
+    16,
+  );
+  const previewWidth = width(
+    rows.flatMap((row) => (row.value?.tensor ? row.preview : [])),
+    40,
+  );
+  return rows.map(({ label, type, preview, value }) => {
+    const figures = value?.tensor && measured.get(value.tensor);
+    const last = figures
+      ? `${oneLine(preview).padEnd(previewWidth)}  ${statisticsText(figures)}`
+      : oneLine(preview);
+    return type === '' && last === ''
+      ? colors.dim(label)
+      : `${oneLine(label).padEnd(labelWidth)}  ${colors.cyan(oneLine(type).padEnd(typeWidth))}  ${last}`.trimEnd();
+  });
+}

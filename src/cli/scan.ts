@@ -1,0 +1,58 @@
+import { openCheckpoint } from '../core/checkpoint/open';
+import { countOf, type CheckpointSummary, type Safety } from '../core/checkpoint/summary';
+import { UsageError, UserError } from '../core/errors';
+import { localDisk } from '../engine/local-disk';
+import { importLines, oneLine, verdictText } from './print-checkpoint';
+import { withProgress } from './progress';
+
+type Scanned = { path: string } & Safety &
+  Pick<CheckpointSummary, 'format' | 'complete' | 'imports' | 'globals'>;
+
+const WORST_FIRST: Safety['verdict'][] = ['dangerous', 'runs-code', 'unreadable', 'unknown', 'harmless'];
+
+export async function scan(paths: string[], options: { json?: boolean; all?: boolean }): Promise<void> {
+  for (const path of paths) {
+    if (!(await localDisk.stat(path).catch(() => true)))
+      throw new UsageError(`There is nothing at ${path}; check the path.`);
+  }
+  const files: Scanned[] = [];
+  for (const path of paths) {
+    const scanned = await scanOne(path);
+    files.push(scanned);
+    if (!options.json) console.log(linesOf(scanned, options.all ?? false).join('\n'));
+  }
+  const verdict = WORST_FIRST.find((worst) => files.some((file) => file.verdict === worst));
+  process.exitCode = verdict === 'harmless' || verdict === 'unknown' ? 0 : 1;
+  if (options.json) console.log(JSON.stringify({ verdict, files }));
+}
+
+async function scanOne(path: string): Promise<Scanned> {
+  try {
+    const checkpoint = await withProgress('Reading', (task) => openCheckpoint(localDisk, path, task));
+    await checkpoint.close();
+    const { safety, format, complete, imports, globals } = checkpoint.summary;
+    return { path, ...safety, format, complete, imports, globals };
+  } catch (error) {
+    // One file that can't be opened should not hide the others.
+    if (!(error instanceof UserError)) throw error;
+    return {
+      path,
+      verdict: 'unreadable',
+      reason: error.message,
+      format: 'unknown',
+      complete: false,
+      imports: [],
+      globals: [],
+    };
+  }
+}
+
+function linesOf({ path, verdict, reason, imports }: Scanned, all: boolean): string[] {
+  const shown = imports.filter(({ grade }) => all || grade !== 'harmless');
+  const hidden = imports.length - shown.length;
+  const rest =
+    hidden > 0 && shown.length > 0
+      ? [`  ${verdictText('harmless', 9)}  ${countOf(hidden, 'other name')}`]
+      : [];
+  return [`${oneLine(path)}: ${verdictText(verdict)}. ${oneLine(reason)}`, ...importLines(shown), ...rest];
+}

@@ -1,0 +1,158 @@
+import { UsageError, UserError } from '../../errors';
+import { latin1Bytes, utf8Bytes } from '../../pickle/text';
+import { Pacer, type Task } from '../../task';
+import { FLOAT32, type Dtype } from '../tensors/dtypes';
+import { numbersOf } from '../tensors/elements';
+import { blockElements } from '../tensors/read';
+import { MISSING_DATA, product, type Tensor } from '../tensors/tensor';
+import { blocksOf, checkWork, valueDtypeOf } from '../tensors/values';
+import type { Value } from '../values/value';
+import { jsonChunks } from './json';
+import { unfold } from './unfold';
+
+export const EXPORT_FORMATS = ['safetensors', 'npy', 'json'] as const;
+export type ExportFormat = (typeof EXPORT_FORMATS)[number];
+
+export interface ExportReport {
+  format: ExportFormat;
+  tensors: number;
+  /** What was left out or converted, a sentence each. */
+  notes: string[];
+}
+
+/** The file to write, made as it is read. Everything that can be checked beforehand has been. */
+export interface ExportPlan extends ExportReport {
+  /** Each is valid only until the next is asked for. */
+  chunks: AsyncIterable<Uint8Array>;
+}
+
+const MOST_KEYS = 1_000_000;
+
+export function exportFormatOf(path: string): ExportFormat {
+  const format = EXPORT_FORMATS.find((name) => path.toLowerCase().endsWith(`.${name}`));
+  if (format) return format;
+  throw new UsageError(`${path} must end in .safetensors, .npy or .json, which chooses what is written.`);
+}
+
+export async function planExport(value: Value, format: ExportFormat, task: Task = {}): Promise<ExportPlan> {
+  if (format === 'json') return { format, tensors: 0, notes: [], chunks: jsonChunks(value, task) };
+  const tensors = value.tensor ? new Map([['tensor', value.tensor]]) : await tensorsByKey(value, task);
+  if (tensors.size === 0)
+    throw new UserError('There is no tensor to export; plain values go to a .json file.');
+  for (const [key, tensor] of tensors) {
+    if (tensor.data === MISSING_DATA)
+      throw new UserError(
+        `The data of ${key} is missing from the file; export a part that is whole with --key.`,
+      );
+  }
+  return format === 'npy' ? planNpy(tensors, task) : planSafetensors(tensors, task);
+}
+
+/** Under every key that reaches each, so that tied weights keep all of theirs. */
+async function tensorsByKey(root: Value, task: Task): Promise<Map<string, Tensor>> {
+  const tensors = new Map<string, Tensor>();
+  const pacer = new Pacer(task);
+  for (const event of unfold(root, () => true)) {
+    if (pacer.isDue()) await pacer.pause();
+    if (event.type !== 'enter' || !event.value.tensor) continue;
+    const key = event.way.map((child) => child.label).join('.');
+    if (tensors.has(key) || key === '__metadata__')
+      throw new UserError(`Two values would both be named ${key}; export each with --key.`);
+    if (tensors.set(key, event.value.tensor).size > MOST_KEYS)
+      throw new UserError('There are over a million tensors; export a part with --key.');
+  }
+  return tensors;
+}
+
+interface Entry {
+  tensor: Tensor;
+  /** As it is written. */
+  dtype: Dtype;
+}
+
+const sizeOf = ({ tensor, dtype }: Entry) => product(tensor.shape) * dtype.size;
+
+function notesOn(key: string, { tensor, dtype }: Entry): string[] {
+  checkWork(tensor);
+  const converted =
+    dtype.name === tensor.dtype.name ? [] : [`${key} is written as ${dtype.name}, not ${tensor.dtype.name}.`];
+  return tensor.data.layout === 'sparse' ? [...converted, `${key} is written as a dense tensor.`] : converted;
+}
+
+function planSafetensors(tensors: Map<string, Tensor>, task: Task): ExportPlan {
+  const notes: string[] = [];
+  const entries: [string, Entry][] = [];
+  for (const [key, tensor] of tensors) {
+    const entry = { tensor, dtype: valueDtypeOf(tensor) };
+    const why =
+      tensor.data.layout === 'none'
+        ? tensor.data.why
+        : entry.dtype.safetensors
+          ? ''
+          : `safetensors has no ${tensor.dtype.name}`;
+    notes.push(...(why ? [`${key} is left out: ${why}.`] : notesOn(key, entry)));
+    if (!why) entries.push([key, entry]);
+  }
+  if (entries.length === 0) throw new UserError(`Nothing can be exported. ${notes[0]}`);
+  // The widest types first, so that each tensor is aligned with no gaps, which the format forbids.
+  entries.sort(([, a], [, b]) => b.dtype.size - a.dtype.size);
+  let offset = 0;
+  const fields = entries.map(([key, entry]) => {
+    const layout = {
+      dtype: entry.dtype.safetensors,
+      shape: entry.tensor.shape,
+      data_offsets: [offset, (offset += sizeOf(entry))],
+    };
+    return `${JSON.stringify(key)}:${JSON.stringify(layout)}`;
+  });
+  // transformers refuses a file that does not say which framework it is for.
+  const json = utf8Bytes(`{"__metadata__":{"format":"pt"},${fields.join(',')}}`);
+  const header = new Uint8Array(8 + Math.ceil(json.length / 8) * 8).fill(0x20);
+  new DataView(header.buffer).setBigUint64(0, BigInt(header.length - 8), true);
+  header.set(json, 8);
+  return {
+    format: 'safetensors',
+    tensors: entries.length,
+    notes,
+    chunks: chunksOf(
+      header,
+      entries.map(([, entry]) => entry),
+      task,
+    ),
+  };
+}
+
+function planNpy(tensors: Map<string, Tensor>, task: Task): ExportPlan {
+  const [key, tensor] = tensors.entries().next().value!;
+  if (tensors.size > 1)
+    throw new UsageError(
+      `An .npy file holds one array, and there are ${tensors.size}; choose one, as with --key ${key}, or write .safetensors.`,
+    );
+  if (tensor.data.layout === 'none') throw new UserError(`${key} can't be exported: ${tensor.data.why}.`);
+  const own = valueDtypeOf(tensor);
+  // float32 holds every bfloat16 and float8 exactly.
+  const entry = { tensor, dtype: !own.numpy && own.kind === 'float' ? FLOAT32 : own };
+  if (!entry.dtype.numpy)
+    throw new UserError(`${key} can't be written as .npy, since its type is ${own.name}.`);
+  const dict = `{'descr': '<${entry.dtype.numpy}', 'fortran_order': False, 'shape': (${tensor.shape.map((size) => `${size},`).join(' ')}), }`;
+  const length = Math.ceil((dict.length + 11) / 64) * 64 - 10;
+  const header = latin1Bytes(
+    `\x93NUMPY\x01\0${String.fromCharCode(length & 0xff, length >> 8)}${dict.padEnd(length - 1)}\n`,
+  );
+  return { format: 'npy', tensors: 1, notes: notesOn(key, entry), chunks: chunksOf(header, [entry], task) };
+}
+
+async function* chunksOf(header: Uint8Array, entries: Entry[], task: Task): AsyncGenerator<Uint8Array> {
+  const total = entries.reduce((sum, entry) => sum + sizeOf(entry), 0);
+  let done = 0;
+  yield header;
+  for (const { tensor, dtype } of entries) {
+    const own = valueDtypeOf(tensor);
+    for await (const packed of blocksOf(tensor, blockElements(tensor))) {
+      task.signal?.throwIfAborted();
+      const chunk = dtype === own ? packed : new Uint8Array(new Float32Array(numbersOf(own, packed)).buffer);
+      yield chunk;
+      task.onProgress?.((done += chunk.length), total);
+    }
+  }
+}
