@@ -11,6 +11,15 @@ export default defineConfig({
         extends: true,
         test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/{ml,e2e,upstream}/**'] },
       },
+      {
+        extends: true,
+        test: {
+          name: 'upstream',
+          include: ['test/upstream/*.test.ts'],
+          hookTimeout: 1_800_000,
+          testTimeout: 600_000,
+        },
+      },
       { extends: true, test: { name: 'ml', include: ['test/ml/**/*.test.ts'] } },
       { extends: true, test: { name: 'e2e', include: ['test/e2e/**/*.test.ts'] } },
     ],

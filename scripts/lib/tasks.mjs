@@ -41,6 +41,8 @@ export const tasks = {
     return (await buildIfStale()) && vitest('ml', args);
   },
 
+  'test:upstream': (args) => vitest('upstream', args),
+
   async 'test:e2e'(args) {
     await (await pythons()).testPython();
     return (await buildIfStale()) && vitest('e2e', args);

@@ -63,7 +63,7 @@ export class Attachment {
   check(name: string): Promise<Problem> {
     return this.inTurn(async () => {
       const facts = await this.plugin.call('check', { name }, failureFacts);
-      return this.keep(await openCase(facts, await this.store.cells())).problem;
+      return this.keep(await openCase(facts, await this.store.cells(), this.plugin)).problem;
     });
   }
 
@@ -144,7 +144,9 @@ export class Attachment {
 
   private async diagnoseLast(cellIndex: number | undefined): Promise<CaseFile | undefined> {
     const facts = await this.plugin.call('last_failure', {}, failureFacts.nullable());
-    return facts ? this.keep(await openCase(facts, await this.store.cells(), cellIndex)) : undefined;
+    return facts
+      ? this.keep(await openCase(facts, await this.store.cells(), this.plugin, cellIndex))
+      : undefined;
   }
 
   private keep(found: CaseFile): CaseFile {

@@ -1,8 +1,10 @@
-import type { FailureFacts } from '../core/causes/evidence';
+import { diagnose } from '../core/causes/diagnose';
+import { surroundings, type FailureFacts } from '../core/causes/evidence';
 import { publicDiagnosis, type Verdict } from '../core/causes/remedy';
-import { diagnoseSave } from '../core/causes/save/diagnose';
 import type { NotebookCell } from '../core/notebook/cells';
 import { Project } from '../core/python/project';
+import { kernelDisk } from './kernel-disk';
+import type { Plugin } from './plugin';
 import type { Problem } from './problem';
 import { pythonParser } from './python-parser';
 
@@ -22,11 +24,16 @@ export async function projectOf(facts: FailureFacts, cells: NotebookCell[]): Pro
 export async function openCase(
   facts: FailureFacts,
   cells: NotebookCell[],
+  plugin: Plugin,
   cellIndex?: number,
 ): Promise<CaseFile> {
   const project = await projectOf(facts, cells);
   const failed = facts.cell && /^cell:(\d+)$/.exec(project.unitOf(facts.cell).target)?.[1];
-  return caseFile(facts, diagnoseSave(facts, project), cellIndex ?? (failed ? Number(failed) : undefined));
+  const verdicts = await diagnose(facts, project, {
+    disk: kernelDisk(plugin),
+    survey: (names, near) => plugin.call('survey', { names, near }, surroundings),
+  });
+  return caseFile(facts, verdicts, cellIndex ?? (failed ? Number(failed) : undefined));
 }
 
 export function caseFile(facts: FailureFacts, verdicts: Verdict[], cellIndex: number | undefined): CaseFile {

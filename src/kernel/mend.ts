@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { SourceChange } from '../core/causes/diagnosis';
-import type { Remedy } from '../core/causes/remedy';
+import type { Remedy, Verdict } from '../core/causes/remedy';
 import { openCheckpoint } from '../core/checkpoint/open';
 import { describeSummary } from '../core/checkpoint/summary';
 import { messageOf, UserError } from '../core/errors';
@@ -71,9 +71,7 @@ export class Mend {
       error && !error.startsWith('KeyboardInterrupt')
         ? await this.context.nextCase(this.found.cellIndex)
         : undefined;
-    // With only part of the value to go by, a further culprit is progress and no failure.
-    const foundMore = this.found.facts.save?.complete === false && Boolean(next?.verdicts.length);
-    const holds = passed || !next || foundMore;
+    const holds = passed || !next || isProgress(this.found, next);
     this.report('resume', 'Go on from the failing statement', holds ? 'done' : 'failed');
     if (!holds) return this.undoAndFail(`The statement failed again (${error})`);
 
@@ -192,6 +190,16 @@ export class Mend {
   private report(id: MendStep['id'], label: string, state: MendStep['state']): void {
     this.options.onStep?.({ id, label, state });
   }
+}
+
+/** Whether a statement that failed again had at least got past what was mended. */
+function isProgress({ facts, verdicts }: CaseFile, next: CaseFile): boolean {
+  // With only part of the value to go by, a further culprit was to be expected.
+  if (facts.save && !facts.endlessGetattr) return !facts.save.complete && next.verdicts.length > 0;
+  const isSameLoad = facts.stateDicts ? next.facts.stateDicts : next.facts.load?.path === facts.load?.path;
+  const isNew = ({ cause, subject }: Verdict) =>
+    !verdicts.some((old) => old.cause === cause && old.subject === subject);
+  return !isSameLoad || next.verdicts.some((verdict) => isNew(verdict) && verdict.fixes.length > 0);
 }
 
 function pathOf({ target }: SourceChange): string | undefined {

@@ -2,8 +2,9 @@ import sys
 
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
-from picklemend.session import Session
 from traitlets.config import Config
+
+from picklemend.session import Session
 
 
 class Notebook:

@@ -1,4 +1,5 @@
 import pytest
+
 from picklemend.rpc import call
 from picklemend.walk import walk
 

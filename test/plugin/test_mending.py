@@ -2,6 +2,7 @@ import pickle
 from collections import defaultdict, namedtuple
 
 import pytest
+
 from picklemend.files import drop_partial_pickle, write_text
 from picklemend.live import Changes
 

@@ -218,9 +218,10 @@ describe('after the fix', () => {
       BASE = 2
       def make(scale):
           return lambda x: scale * math.log(x, BASE)
-      with open("m.pkl", "wb") as f:
-          pickle.dump(table := {"f": 1}, f)
-      table["f"] = make(3)
+      table = {}
+      class Note:
+          pass
+      table["f"], table["note"] = make(3), Note()
       with open("m.pkl", "wb") as f:
           pickle.dump(table, f)
       rounds = globals().get("rounds", 0) + 1`);

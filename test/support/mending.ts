@@ -49,7 +49,13 @@ export function useKernels(interpreter?: () => Promise<string>) {
     const cells = async () => readCells(await readFile(file, 'utf8')).map(({ source }) => source);
     const fresh = (code: string) => promisify(execFile)(jupyter.python, ['-c', code], { cwd: folder });
     return {
-      ...{ folder, client, watched, problem, written, cells, fresh },
+      folder,
+      client,
+      watched,
+      problem,
+      written,
+      cells,
+      fresh,
       causes: problem?.diagnoses.map(({ cause }) => cause),
       fixes: problem?.diagnoses[0]?.fixes ?? [],
       read: (name: string) => readFile(join(folder, name), 'utf8'),

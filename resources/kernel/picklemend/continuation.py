@@ -76,6 +76,12 @@ def _bound_file(frame: Frame, item: ast.withitem) -> Any:
     return value if isinstance(value, io.IOBase) else None
 
 
+def _is_read_by(statement: ast.stmt, frame: Frame, item: ast.withitem) -> bool:
+    file = _bound_file(frame, item)
+    is_for_reading = file is not None and str(getattr(file, "mode", "r"))[0] in "r1"  # gzip's READ was 1
+    return is_for_reading and _mentions(statement, getattr(item.optional_vars, "id", ""))
+
+
 def _mentions(node: ast.AST, name: str) -> bool:
     return any(isinstance(part, ast.Name) and part.id == name for part in ast.walk(node))
 
@@ -113,7 +119,8 @@ class Continuation:
     def _rest_of(self, old_parent: ast.AST, parent: ast.AST, chain: list[ast.stmt]) -> list[ast.stmt]:
         index = block_index(old_parent, chain[0])
         old_block, block = blocks_of(old_parent)[index], blocks_of(parent)[index]
-        reopens = isinstance(chain[0], _WITH) and any(_bound_file(self.frame, i) for i in chain[0].items)
+        items = chain[0].items if isinstance(chain[0], _WITH) else []
+        reopens = any(_is_read_by(chain[-1], self.frame, item) for item in items)
         if self.mode == "inserted" and (len(chain) == 1 or reopens):
             span = changed_range(old_block, chain[0], block)
             # Definitions were made while mending; running them again would make them stale.
@@ -190,7 +197,7 @@ class Continuation:
             else:
                 if mode[0] == "x":
                     item.context_expr = calling(open, holding(file.name), ast.Constant("wb"))
-                earlier = node.body[: node.body.index(counterpart(old.body, chain[0], node.body))]
+                earlier = node.body[: changed_range(old.body, chain[0], node.body).start]
                 redone += [each for each in earlier if _mentions(each, name) and each not in redone]
         return redone
 

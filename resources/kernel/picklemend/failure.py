@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import gc
+import io
 import multiprocessing
 import os
 import re
@@ -15,6 +16,7 @@ from .codes import all_codes
 from .culprits import Group, describe, describe_chain, describe_code, grouped
 from .files import born_at, path_of_file
 from .frames import MISSING, Frame, chain_of, frames_of, inner_statements, own_nodes
+from .load_facts import describe_endless_getattr, describe_load
 from .resume import Resumption
 from .savers import Save, find_save
 from .sites import function_site
@@ -30,6 +32,7 @@ class Failure:
         self.frames = frames_of(error) if error else []
         self.save: Save | None = None
         self.groups: list[Group] = []
+        self.loaded_file: Any = None
         # For each text that a fix patched: that text as the frames ran it, and as it is now.
         self.patches: list[tuple[str, Source]] = []
 
@@ -42,6 +45,10 @@ class Failure:
     def describe_error(self) -> dict[str, Any]:
         assert self.error
         self.save = self._find_save()
+        load = None if self.save else describe_load(self.error)
+        if load:
+            self.frames, self.loaded_file = load.frames, load.file
+        endless = describe_endless_getattr(self.error) if load or self.save else None
         save_facts = self._describe_save(self.save) if self.save else None
         text = "".join(traceback.format_exception(type(self.error), self.error, self.error.__traceback__, 60))
         if len(text) > _LONGEST_TRACEBACK:
@@ -54,6 +61,8 @@ class Failure:
             },
             "statement": describe_statement(self.user_frame),
             "save": save_facts,
+            **(load.facts if load else {}),
+            **({"endlessGetattr": endless} if endless else {}),
             "resume": self._describe_resumption(),
         }
 
@@ -100,6 +109,7 @@ class Failure:
             **facts,
             "root": root,
             "complete": False,
+            "mainNames": [],
             "culprits": culprits,
             "chain": None,
             "isModule": False,
@@ -113,6 +123,7 @@ class Failure:
         return {
             "root": root,
             "complete": found.complete,
+            "mainNames": sorted(found.main_names),
             "culprits": [describe(group, root, names) for group in self.groups],
             "chain": describe_chain(found.deepest, root, names) if too_deep else None,
             "isModule": bool(self.save) and hasattr(type(getattr(self.save, "value", None)), "state_dict"),
@@ -151,6 +162,12 @@ class Failure:
             return {"repeats": Resumption(self.frames, self.save, [], "statement").repeats}
         except (ValueError, SyntaxError):
             return None
+
+    def rewind(self) -> None:
+        """A load that failed has moved on in a file that is still open."""
+        file = self.loaded_file
+        if isinstance(file, io.IOBase) and not file.closed and file.seekable():
+            file.seek(0)
 
     def paths_in_play(self) -> list[str]:
         """Files that the resumed statement may write: the save's own, and any that its text names."""

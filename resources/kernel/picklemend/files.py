@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import ctypes
+import io
 import os
 import pickletools
 import shutil
@@ -15,8 +16,19 @@ from typing import Any
 
 from .sources import encoding_of, read_text
 
+# The bytes that the last failed `loads` was given, readable as if they were a file.
+_IN_MEMORY = "<bytes>"
+_held_bytes = {_IN_MEMORY: b""}
+
+
+def hold_bytes(data: bytes) -> str:
+    _held_bytes[_IN_MEMORY] = data
+    return _IN_MEMORY
+
 
 def stat(path: str) -> dict[str, Any] | None:
+    if path in _held_bytes:
+        return {"name": path, "kind": "file", "size": len(_held_bytes[path])}
     try:
         size = os.stat(path).st_size
     except (OSError, ValueError):
@@ -30,7 +42,7 @@ def list_folder(path: str) -> list[dict[str, Any]]:
 
 
 def read(path: str, offset: int, length: int) -> str:
-    with open(path, "rb") as file:
+    with io.BytesIO(_held_bytes[path]) if path in _held_bytes else open(path, "rb") as file:
         file.seek(offset)
         return base64.b64encode(file.read(length)).decode()
 

@@ -31,7 +31,7 @@ _BY_NAME = {
 
 
 def resource_kind(value: Any) -> str | None:
-    kind: type = type(value)
+    kind: Any = type(value)
     return "module" if issubclass(kind, ModuleType) else _kind_of_type(kind)
 
 

@@ -18,6 +18,7 @@ from .live import Changes
 from .resources import forget_types
 from .resume import Resumption
 from .sources import Source, cell_ids, register_patched, shell
+from .surroundings import survey
 
 # Each one keeps its frames, and the models in them, alive.
 _MOST_FAILURES = 3
@@ -143,6 +144,7 @@ class Session:
                 self._changes.set_attribute(found, "patches", [*patches, *found.patches])
                 self._resumption = Resumption(found.frames, found.save, found.patches, resume)
                 self._paths = found.paths_in_play()
+                found.rewind()
         except BaseException:
             self._changes.undo()
             raise
@@ -181,6 +183,7 @@ class Session:
         )
         return {"loads": done.returncode == 0, "error": done.stderr.strip().split("\n")[-1]}
 
+    survey = staticmethod(survey)
     stat = staticmethod(files.stat)
     list_folder = staticmethod(files.list_folder)
     read = staticmethod(files.read)

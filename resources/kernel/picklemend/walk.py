@@ -39,6 +39,8 @@ class Walk:
     culprits: dict[int, Culprit] = field(default_factory=dict)
     deepest: Trail | None = None
     complete: bool = True
+    main_names: set[str] = field(default_factory=set)
+    """Definitions of `__main__` that are saved by name."""
 
 
 def walk(root: object, mode: Mode, time_limit_s: float = _TIME_LIMIT_S) -> Walk:
@@ -115,6 +117,10 @@ class _Walker:
     def blame(self, kind: str, trail: Trail, reason: str = "") -> None:
         self.result.culprits[id(trail[3])] = Culprit(kind, trail[3], trail, reason)
 
+    def note_named(self, definition: Any) -> None:
+        if definition.__module__ == "__main__":
+            self.result.main_names.add(definition.__qualname__.split(".")[0])
+
     def parts(self, value: Any, trail: Trail, mode: Mode) -> Iterable[Step]:
         kind = type(value)
         if kind is dict:
@@ -151,6 +157,7 @@ class _Walker:
             return
         named = found_by_name(function) is function
         if named and (mode == "pickle" or function.__module__ != "__main__"):
+            self.note_named(function)
             return
         if mode == "pickle":
             self.blame("function", trail)
@@ -167,6 +174,7 @@ class _Walker:
     def class_parts(self, cls: type, trail: Trail, mode: Mode) -> Iterator[Step]:
         named = found_by_name(cls) is cls or cls.__module__ == "builtins"
         if mode == "copy" or (named and (mode == "pickle" or cls.__module__ != "__main__")):
+            self.note_named(cls)
             return
         if mode == "pickle":
             self.blame("class", trail)

@@ -98,6 +98,8 @@ const saveFacts = z.object({
   /** False where the value was gone or the walk ran out of time, so that there may be more culprits. */
   complete: z.boolean(),
   isModule: z.boolean(),
+  /** The notebook's definitions that the value uses and that are already saved by name. */
+  mainNames: z.array(z.string()),
   culprits: z.array(z.union([definitionCulprit, resourceCulprit])),
   chain: z
     .object({
@@ -112,6 +114,48 @@ const saveFacts = z.object({
     .nullable(),
 });
 
+const loadFacts = z.object({
+  loader: z.string(),
+  /** Absolute. Null where the loader was given something with no name. */
+  path: z.string().nullable(),
+  inMemory: z.boolean(),
+  /** Whether the loader would have refused to run what the file names. */
+  restricted: z.boolean(),
+  asText: z.boolean(),
+  /** The module through which the file was opened, such as "gzip". */
+  decompressor: z.string().nullable(),
+  tokenizerClass: z.string().nullable(),
+  /** The loader's call, where a cell makes it itself. */
+  call: z.string().nullable(),
+});
+
+/** Keys with their shapes. */
+const entries = z.array(z.tuple([z.string(), z.string()]));
+
+const stateDictFacts = z.object({
+  expected: entries,
+  /** Each dict of tensors in what `load_state_dict` was given, with the keys that lead to it. */
+  given: z.array(z.object({ keys: z.array(z.string()), entries })),
+  isDirect: z.boolean(),
+  hasRemoveprefix: z.boolean(),
+});
+
+/** What a kernel could load. `resources/kernel/picklemend/surroundings.py` writes it. */
+export const surroundings = z.object({
+  names: z.array(
+    z.object({
+      standing: z.enum(['found', 'unknown', 'no-name', 'no-module']),
+      calledNow: z.string().nullable(),
+    }),
+  ),
+  definitions: z.array(z.object({ path: z.string(), relative: z.string(), text: z.string() })),
+  packageRoots: z.record(z.string(), z.array(z.string())),
+  devices: z.array(z.string()),
+  versions: z.record(z.string(), z.string()),
+  highestProtocol: z.number(),
+  isWindows: z.boolean(),
+});
+
 export const failureFacts = z.object({
   id: z.number(),
   error: z.object({ name: z.string(), message: z.string(), traceback: z.string() }).nullable(),
@@ -124,6 +168,10 @@ export const failureFacts = z.object({
   /** Null where the cell can't be resumed. `repeats` is the statement that would start over. */
   resume: z.object({ repeats: z.string().nullable() }).nullable(),
   save: saveFacts.nullable(),
+  load: loadFacts.optional(),
+  stateDicts: stateDictFacts.optional(),
+  /** A `__getattr__` that called itself without end on an object that had no attributes yet. */
+  endlessGetattr: z.object({ site: definitionSite, attribute: z.string() }).optional(),
   /** The kernel's working folder, what is in it, and the kernel's variables. */
   folder: z.string(),
   files: z.array(z.string()),
@@ -132,6 +180,8 @@ export const failureFacts = z.object({
 
 export type FailureFacts = z.infer<typeof failureFacts>;
 export type SaveFacts = z.infer<typeof saveFacts>;
+export type LoadFacts = z.infer<typeof loadFacts>;
+export type Surroundings = z.infer<typeof surroundings>;
 export type DefinitionCulprit = z.infer<typeof definitionCulprit>;
 export type ResourceCulprit = z.infer<typeof resourceCulprit>;
 export type Culprit = DefinitionCulprit | ResourceCulprit;

@@ -123,6 +123,15 @@ export class Draft {
     return alias;
   }
 
+  /** For code that is copied, and so must keep its own name for what it imports. */
+  importAsWritten(place: Place, line: string, name: string): void {
+    const writes = this.project.globalWrites(place.unit, name);
+    if (writes.some((write) => importLineOf(write.node) === line && this.project.isBefore(write, place)))
+      return;
+    this.of(place.unit).imports.push({ line, before: topLevelStatementOf(place.node).start });
+    this.noteAdded(place.unit, name);
+  }
+
   /** The first candidate that nothing uses, but for `own`, the variable that is being moved. */
   freshName(unit: Unit, candidates: string[], own?: Variable): string {
     const isFree = (name: string) =>

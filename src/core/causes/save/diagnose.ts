@@ -11,7 +11,7 @@ import { diagnoseTextModeSave } from './text-mode';
 
 /** One diagnosis for each culprit of a failed save. A safe fix clears them all, or is not offered. */
 export function diagnoseSave(facts: FailureFacts, project: Project): Verdict[] {
-  if (!facts.save) return [];
+  if (!facts.save || facts.endlessGetattr) return [];
   const found: SaveCase = {
     facts,
     save: facts.save,

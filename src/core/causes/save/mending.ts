@@ -60,7 +60,8 @@ export function mendCulprits(
         before: unit.text,
       })),
     ],
-    needsMain: mending.named,
+    needsMain:
+      mending.named.length > 0 || allowances.toModule ? [...mending.named, ...found.save.mainNames] : [],
   };
   return allowances.toModule && mend.needsMain.length > 0 ? inModule(found, mend) : mend;
 }

@@ -1,0 +1,48 @@
+import { argumentsOf } from '../../python/syntax';
+import { someOf } from '../file/told';
+import { neededLoader } from './loader';
+import type { LoadCase, Obstacle } from './obstacle';
+import type { LoadPatch } from './patch';
+
+export function device(found: LoadCase): Obstacle[] {
+  const { file, kernel, load, facts } = found;
+  const absent = file.devices.filter((name) => !kernel.devices.includes(name));
+  const isTorchLoad = (neededLoader(found) ?? (load.loader === 'torch.load' ? 'torch' : '')).startsWith(
+    'torch',
+  );
+  const takesKeyword = isTorchLoad && !file.nestedStorages && load.call !== null;
+  const isMet =
+    /deserialize object on|don't know how to restore data location|not (linked|compiled) with/.test(
+      facts.error?.message ?? '',
+    );
+  const isMapped = takesKeyword && !neededLoader(found) && /map_location/.test(load.call!);
+  if (!isMet && (absent.length === 0 || isMapped)) return [];
+
+  const apply = (patch: LoadPatch) => {
+    const positional = takesKeyword && !neededLoader(found) ? argumentsOf(patch.call)[1] : undefined;
+    if (positional && positional.type !== 'keyword_argument')
+      patch.draft.replace(patch.statement.unit, positional, '"cpu"');
+    else if (takesKeyword) patch.setKeyword('map_location', '"cpu"');
+    // Every storage passes through this function, however deep it is nested and whoever calls the loader.
+    else
+      patch.within(`${patch.use('unittest', 'mock')}.patch`, [
+        '"torch.serialization.default_restore_location"',
+        'lambda storage, _: storage',
+      ]);
+  };
+  const reach = file.nestedStorages
+    ? " Each tensor is a torch file nested in the pickle, so the message's advice, `map_location`, can't reach it."
+    : '';
+  return [
+    {
+      cause: 'device',
+      subject: absent[0] ?? 'cuda',
+      title:
+        absent.length > 0
+          ? `Its tensors were saved on ${someOf(absent)}`
+          : 'The load asks for a device that is not here',
+      explanation: `This kernel has no such device.${reach}`,
+      ways: [{ id: 'to-cpu', title: 'Load its tensors onto the CPU', apply }],
+    },
+  ];
+}

@@ -1,0 +1,87 @@
+import { openCheckpoint } from '../../checkpoint/open';
+import type { CheckpointSummary } from '../../checkpoint/summary';
+import type { Disk } from '../../disk';
+import type { Project } from '../../python/project';
+import type { FailureFacts, Surroundings } from '../evidence';
+import type { Verdict } from '../remedy';
+import { device } from './device';
+import { endlessGetattr } from './endless-getattr';
+import { folder, python2, textMode, wrongLoader } from './loader';
+import { missing } from './missing';
+import { moved } from './moved';
+import { fromFile, type LoadCase, type LoadCause, type Obstacle } from './obstacle';
+import { specialToken } from './special-token';
+import { protocol, versionSkew } from './version-skew';
+import { verdictsFor } from './ways';
+import { weightsOnly } from './weights-only';
+
+/** The kernel's side of a diagnosis. */
+export interface LoadingKernel {
+  disk: Disk;
+  survey(names: [module: string, qualname: string][], near: string): Promise<Surroundings>;
+}
+
+/** In the order in which a load meets them. */
+const LOAD_CAUSES: LoadCause[] = [
+  textMode,
+  wrongLoader,
+  protocol,
+  weightsOnly,
+  missing,
+  moved,
+  python2,
+  device,
+];
+
+/** All that stands between the failing call and its value, told from the file's bytes and not from the message. */
+export async function diagnoseLoad(
+  facts: FailureFacts,
+  project: Project,
+  kernel: LoadingKernel,
+): Promise<Verdict[]> {
+  const { load } = facts;
+  const guard = endlessGetattr(facts, project);
+  if (!load?.path || !(await kernel.disk.stat(load.path))) return verdictsFor(guard, facts, project);
+  const unzipped = /^(.*)[\\/]data\.pkl$/.exec(load.path)?.[1];
+  const isUnzippedMember =
+    unzipped !== undefined && (await kernel.disk.stat(`${unzipped}/version`)) !== undefined;
+  const file = await summaryOf(kernel.disk, isUnzippedMember ? unzipped : load.path);
+  const needed = file.imports.filter(({ module }) => !module.startsWith('__torch__'));
+  const surroundings = await kernel.survey(
+    needed.map(({ module, qualname }) => [module, qualname]),
+    load.path,
+  );
+  const names = needed.map((each, index) => ({ ...each, ...surroundings.names[index]! }));
+  const found: LoadCase = { facts, load, project, file, isUnzippedMember, names, kernel: surroundings };
+
+  const obstacles = obstaclesOf(found, guard);
+  const danger = file.imports.find(({ grade }) => grade === 'dangerous');
+  if (!danger || load.tokenizerClass || file.folder) return verdictsFor(obstacles, facts, project);
+  const warning = `Loading it would call \`${danger.calls[0] ?? danger.name}\`, which ${danger.reason}.`;
+  // The restriction did its job, and no fix of ours takes it away.
+  const refused = (each: Obstacle) => ({
+    ...each,
+    ways: [],
+    explanation: `${each.explanation} ${warning} Don't load it unless you know why that is there.`,
+  });
+  return verdictsFor(load.restricted ? obstacles.map(refused) : obstacles, facts, project, warning);
+}
+
+function obstaclesOf(found: LoadCase, guard: Obstacle[]): Obstacle[] {
+  const { file, load } = found;
+  if (load.tokenizerClass) return specialToken(found);
+  if (folder(found).length > 0) return folder(found);
+  if (file.crlf) return textMode(found);
+  const damage = file.complete
+    ? []
+    : [...fromFile(found, 'not-a-checkpoint', []), ...fromFile(found, 'truncated', [])];
+  if (damage.length > 0) return damage;
+  const obstacles = [...LOAD_CAUSES.flatMap((cause) => cause(found)), ...guard];
+  return obstacles.length > 0 ? obstacles : versionSkew(found);
+}
+
+async function summaryOf(disk: Disk, path: string): Promise<CheckpointSummary> {
+  const checkpoint = await openCheckpoint(disk, path);
+  await checkpoint.close();
+  return checkpoint.summary;
+}

@@ -1,0 +1,116 @@
+import { Refusal } from '../../python/draft';
+import type { Project } from '../../python/project';
+import { argumentOf, calleeName, pythonString } from '../../python/syntax';
+import type { FailureFacts } from '../evidence';
+import { someOf } from '../file/told';
+import type { Verdict } from '../remedy';
+import { inBackticks, type Way } from './obstacle';
+import type { LoadPatch } from './patch';
+import { verdictsFor } from './ways';
+
+type StateDicts = NonNullable<FailureFacts['stateDicts']>;
+type Entries = StateDicts['expected'];
+
+/** A way to turn the file's keys into the model's, and its Python for a variable `key`. */
+interface Renaming {
+  subject: string;
+  words: string;
+  rename(key: string): string;
+  python: string;
+}
+
+export function diagnoseKeyMismatch(facts: FailureFacts, project: Project): Verdict[] {
+  const { stateDicts, error } = facts;
+  if (!stateDicts || !/(Missing|Unexpected) key/.test(error?.message ?? '')) return [];
+  const fits = stateDicts.given.flatMap(({ keys, entries }) => {
+    const renaming = renamings(entries, stateDicts).find(({ rename }) =>
+      fit(entries, stateDicts.expected, rename),
+    );
+    return renaming ? [{ keys, renaming }] : [];
+  });
+  const ways = fits.map(({ keys, renaming }): Way => {
+    const place = keys.map((key) => `[${pythonString(key)}]`).join('');
+    const title = [place && `take \`${place}\``, renaming.words].filter(Boolean).join(' and ');
+    const cost =
+      fits.length > 1
+        ? 'More than one dict in it fits the model, and only you know which is meant.'
+        : undefined;
+    return {
+      id: ['keys', ...keys].join('-'),
+      title: title[0]!.toUpperCase() + title.slice(1),
+      cost,
+      apply: (patch) => rewrite(patch, place, renaming, stateDicts),
+    };
+  });
+  const [first] = fits;
+  const entries = stateDicts.given[0]?.entries ?? [];
+  const prefix = /^(module\.|_orig_mod\.)+/.exec(entries[0]?.[0] ?? '')?.[0] ?? '';
+  const stray = entries.filter(
+    ([key, shape]) =>
+      !stateDicts.expected.some((own) => own[0] === key.slice(prefix.length) && own[1] === shape),
+  );
+  const explanation = first
+    ? `The weights are the model's own, but ${first.keys.length > 0 ? 'nested in a larger checkpoint' : 'saved under other keys, as a wrapper such as DataParallel or torch.compile names them'}. With that undone, every key and shape matches.`
+    : `${prefix ? `Its keys start with \`${prefix}\`, but even without that` : 'Under no prefix or key'} do they match the model${stray.length > 0 ? `: it has no place for ${someOf(inBackticks(stray.map(([key]) => key)))}` : ''}. Build the model that was saved. \`strict=False\` would only leave layers untrained.`;
+  const subject = first ? first.renaming.subject || first.keys.at(-1) : prefix || undefined;
+  return verdictsFor(
+    [{ cause: 'key-mismatch', subject, title: "The file's keys are not the model's", explanation, ways }],
+    facts,
+    project,
+  );
+}
+
+function renamings(entries: Entries, { expected, hasRemoveprefix }: StateDicts): Renaming[] {
+  const prefixes = (key = '') => [...key.matchAll(/\./g)].map(({ index }) => key.slice(0, index + 1));
+  const strip = (prefix: string): Renaming => ({
+    subject: prefix,
+    words: `strip \`${prefix}\``,
+    rename: (key) => (key.startsWith(prefix) ? key.slice(prefix.length) : `\0${key}`),
+    python: hasRemoveprefix
+      ? `key.removeprefix(${pythonString(prefix)})`
+      : `key[len(${pythonString(prefix)}):]`,
+  });
+  const add = (prefix: string): Renaming => ({
+    subject: prefix,
+    words: `add \`${prefix}\``,
+    rename: (key) => prefix + key,
+    python: `${pythonString(prefix)} + key`,
+  });
+  const drop = (part: string): Renaming => ({
+    subject: `${part}.`,
+    words: `drop \`${part}.\` from the keys`,
+    rename: (key) =>
+      key
+        .split('.')
+        .filter((each) => each !== part)
+        .join('.'),
+    python: `".".join(part for part in key.split(".") if part != "${part}")`,
+  });
+  const same: Renaming = { subject: '', words: '', rename: (key) => key, python: 'key' };
+  return [
+    same,
+    ...prefixes(entries[0]?.[0]).map(strip),
+    ...prefixes(expected[0]?.[0]).map(add),
+    drop('_orig_mod'),
+    drop('module'),
+  ];
+}
+
+function fit(entries: Entries, expected: Entries, rename: Renaming['rename']): boolean {
+  const shapes = new Map(entries.map(([key, shape]) => [rename(key), shape]));
+  return entries.length === expected.length && expected.every(([key, shape]) => shapes.get(key) === shape);
+}
+
+function rewrite(patch: LoadPatch, place: string, renaming: Renaming, { isDirect }: StateDicts): void {
+  const { unit, node } = patch.statement;
+  const calls = node.descendants('call').filter((call) => calleeName(call) === 'load_state_dict');
+  const given = isDirect && calls.length === 1 ? argumentOf(calls[0]!, 0, 'state_dict') : undefined;
+  if (!given) throw new Refusal('`load_state_dict` is called outside the notebook');
+  const weights =
+    (/^(call|identifier|attribute|subscript)$/.test(given.type) ? given.text : `(${given.text})`) + place;
+  patch.draft.replace(
+    unit,
+    given,
+    renaming.python === 'key' ? weights : `{${renaming.python}: value for key, value in ${weights}.items()}`,
+  );
+}

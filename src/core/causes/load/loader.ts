@@ -1,0 +1,252 @@
+import { Refusal } from '../../python/draft';
+import { argumentsOf, pythonString } from '../../python/syntax';
+import { fromFile, type LoadCase, type Obstacle, type Way } from './obstacle';
+import type { LoadPatch } from './patch';
+
+type Family = 'torch' | 'torchscript' | 'pickle' | 'joblib' | 'safetensors' | 'numpy';
+
+const OPENERS: Record<string, string> = {
+  gzip: 'gzip',
+  bz2: 'bz2',
+  xz: 'lzma',
+  lzma: 'lzma',
+  lz4: 'lz4.frame',
+};
+
+const READS: Record<string, Family[]> = {
+  'torch.load': ['torch', 'torchscript'],
+  'joblib.load': ['joblib', 'pickle'],
+  'numpy.load': ['numpy'],
+  'safetensors.load_file': ['safetensors'],
+};
+
+const LOADERS: Record<Family, [module: string, name: string]> = {
+  torch: ['torch', 'load'],
+  torchscript: ['torch.jit', 'load'],
+  pickle: ['pickle', 'load'],
+  joblib: ['joblib', 'load'],
+  safetensors: ['safetensors.torch', 'load_file'],
+  numpy: ['numpy', 'load'],
+};
+
+function familyOf(format: string): Family | undefined {
+  if (/torchscript/i.test(format)) return 'torchscript';
+  if (/^(unpacked )?torch (zip|legacy|tar)/.test(format)) return 'torch';
+  if (/^np[yz]/.test(format)) return 'numpy';
+  if (/^(pickle|dill|cloudpickle)/.test(format)) return 'pickle';
+  return (['joblib', 'safetensors'] as const).find((family) => format.startsWith(family));
+}
+
+/** The family of the loader that must take the failing one's place, if any must. */
+export function neededLoader({ file, load, isUnzippedMember }: LoadCase): Family | undefined {
+  const family = familyOf(file.format);
+  const reads = READS[load.loader] ?? ['pickle'];
+  if (isUnzippedMember || file.folder?.kind === 'unpacked-torch') return 'torch';
+  // joblib alone writes, and reads, a bare zlib stream.
+  if (family === 'pickle' && file.compression?.includes('zlib') && load.loader !== 'joblib.load')
+    return 'joblib';
+  return family && !reads.includes(family) ? family : undefined;
+}
+
+export function wrongLoader(found: LoadCase): Obstacle[] {
+  const { file, load } = found;
+  const needed = neededLoader(found);
+  if (file.folder?.kind === 'unpacked-torch') return fromFile(found, 'wrong-loader', [zipAgain(found)]);
+  if (file.misplaced !== null || familyOf(file.format) === undefined)
+    return fromFile(found, 'wrong-loader', []);
+  if (!needed) return wrongCompression(found);
+  const name = LOADERS[needed].join('.');
+  const isUnrestricted =
+    ['pickle', 'joblib', 'torchscript'].includes(needed) || (needed === 'numpy' && file.protocol !== null);
+  const way: Way = {
+    id: `use-${needed}`,
+    title: `Load it with \`${name}\``,
+    cost:
+      load.restricted && isUnrestricted
+        ? `\`${name}\` runs whatever the file names, which the failing call would not.`
+        : undefined,
+    apply: (patch) => replaceLoader(patch, needed, found),
+  };
+  const explanation = `\`${load.loader}\` can't read that format, whatever the file is called. \`${name}\` does.`;
+  return [
+    {
+      cause: 'wrong-loader',
+      subject: file.format,
+      title: `This is a ${file.format} file`,
+      explanation,
+      ways: [way],
+    },
+  ];
+}
+
+function replaceLoader(patch: LoadPatch, needed: Family, { file, load }: LoadCase): void {
+  const [module, name] = LOADERS[needed];
+  const opener = file.compression && needed !== 'joblib' ? OPENERS[file.compression] : undefined;
+  if (file.compression && needed !== 'joblib' && !opener)
+    throw new Refusal(`it must be unpacked from ${file.compression} first`);
+  const hasNoPath = load.loader.endsWith('loads') && !patch.opener;
+  const takesFile =
+    needed !== 'safetensors' && !load.asText && !load.decompressor && !load.loader.endsWith('loads');
+  let source = hasNoPath
+    ? `${patch.use('io')}.BytesIO(${patch.fileArgument.text})`
+    : takesFile
+      ? patch.fileArgument.text
+      : patch.path;
+  if (opener) source = `${patch.use(opener)}.open(${source})`;
+  if (needed === 'pickle' && !opener && !patch.opener && !hasNoPath) {
+    return patch.replaceCall(
+      `${patch.use('pickle')}.loads`,
+      `${patch.use('pathlib', 'Path')}(${source}).read_bytes()`,
+    );
+  }
+  patch.replaceCall(
+    needed === 'safetensors' ? patch.use(module, name) : `${patch.use(module)}.${name}`,
+    source,
+  );
+  if (needed === 'numpy' && file.protocol !== null) patch.setKeyword('allow_pickle', 'True');
+}
+
+function wrongCompression({ file, load }: LoadCase): Obstacle[] {
+  const opener = file.compression ? (OPENERS[file.compression] ?? file.compression) : null;
+  if (opener === load.decompressor || (load.loader === 'joblib.load' && !load.decompressor)) return [];
+  const isPandas = load.loader === 'pandas.read_pickle';
+  if (isPandas && /\.(gz|bz2|xz|zst|zip)$/.test(load.path ?? '') === Boolean(opener)) return [];
+  const apply = (patch: LoadPatch) => {
+    const { unit } = patch.statement;
+    if (isPandas)
+      return patch.setKeyword('compression', file.compression ? pythonString(file.compression) : 'None');
+    if (file.compression && !OPENERS[file.compression])
+      throw new Refusal(`it must be unpacked from ${file.compression} first`);
+    const open = opener ? `${patch.use(opener)}.open` : 'open';
+    if (patch.opener) patch.draft.replace(unit, patch.opener, `${open}(${patch.path}, "rb")`);
+    else if (!opener) throw new Refusal("the line that opens the file can't be found");
+    else
+      patch.draft.replace(
+        unit,
+        patch.fileArgument,
+        `${load.loader.endsWith('loads') ? `${patch.use(opener)}.decompress` : open}(${patch.fileArgument.text})`,
+      );
+  };
+  return [
+    {
+      cause: 'wrong-loader',
+      subject: file.compression ?? load.decompressor!,
+      title: file.compression
+        ? `The file is compressed with ${file.compression}`
+        : 'The file is not compressed',
+      explanation: `Whatever it is called, it must be opened with \`${opener ? `${opener}.open` : 'open'}\`.`,
+      ways: [{ id: 'decompress', title: `Open it with \`${opener ? `${opener}.open` : 'open'}\``, apply }],
+    },
+  ];
+}
+
+function zipAgain({ isUnzippedMember, load }: LoadCase): Way {
+  const apply = (patch: LoadPatch) => {
+    const path = patch.use('pathlib', 'Path');
+    const zipped = patch.helper(
+      'zipped_again',
+      (name) => `def ${name}(folder):
+    """A torch file is a zip archive, and this one was unpacked."""
+    archive = ${patch.use('io')}.BytesIO()
+    with ${patch.use('zipfile')}.ZipFile(archive, "w") as members:
+        for path in sorted(folder.rglob("*")):
+            # Without .format_version, torch reads each offset from the archive and assumes no layout.
+            if path.is_file() and path.name != ".format_version":
+                members.writestr(f"archive/{path.relative_to(folder).as_posix()}", path.read_bytes())
+    archive.seek(0)
+    return archive`,
+    );
+    const source = `${zipped}(${path}(${patch.path})${isUnzippedMember ? '.parent' : ''})`;
+    if (load.loader === 'torch.load') patch.draft.replace(patch.statement.unit, patch.fileArgument, source);
+    else patch.replaceCall(`${patch.use('torch')}.load`, source);
+  };
+  return { id: 'zip-again', title: 'Zip the folder again, in memory', apply };
+}
+
+export function textMode(found: LoadCase): Obstacle[] {
+  const { load, file } = found;
+  if (file.crlf) {
+    const apply = (patch: LoadPatch) =>
+      patch.replaceCall(
+        `${patch.use('pickle')}.loads`,
+        `${patch.use('pathlib', 'Path')}(${patch.path}).read_bytes().replace(b"\\r\\n", b"\\n")`,
+      );
+    const cost = load.restricted
+      ? '`pickle.loads` runs whatever the file names, which the failing call would not.'
+      : undefined;
+    return fromFile(found, 'text-mode', [
+      { id: 'restore-line-ends', title: 'Put its line ends back while loading', cost, apply },
+    ]);
+  }
+  // Where the opener is replaced for another reason, that mends the mode too.
+  if (!load.asText || neededLoader(found) || file.compression) return [];
+  const apply = (patch: LoadPatch) => {
+    const { opener } = patch;
+    if (!opener) throw new Refusal("the line that opens the file can't be found");
+    const path = argumentsOf(opener)[0]?.text.endsWith(patch.path) ? `${patch.path}, ` : '';
+    patch.draft.replace(patch.statement.unit, opener.field('arguments')!, `(${path}"rb")`);
+  };
+  const explanation = 'A pickle is bytes, so its file must be opened with `"rb"`.';
+  return [
+    {
+      cause: 'text-mode',
+      title: 'The file was opened for text',
+      explanation,
+      ways: [{ id: 'open-binary', title: 'Open the file in binary mode', apply }],
+    },
+  ];
+}
+
+export function python2(found: LoadCase): Obstacle[] {
+  const isMet = found.facts.error?.name === 'UnicodeDecodeError' && !found.load.asText;
+  const isAhead =
+    found.file.python2Strings && found.file.tensorCount > 0 && !found.load.call?.includes('encoding');
+  if (!found.file.python2Strings || !(isMet || isAhead) || /^(joblib|pandas)/.test(found.load.loader))
+    return [];
+  const way = {
+    id: 'latin1',
+    title: 'Read its strings as Latin-1',
+    apply: (patch: LoadPatch) => patch.setKeyword('encoding', '"latin1"'),
+  };
+  const explanation =
+    'Its strings have no encoding, and Python 3 reads them as ASCII. Latin-1 keeps every byte, so arrays and dates load as they were.';
+  return [{ cause: 'python2', title: 'The file was written by Python 2', explanation, ways: [way] }];
+}
+
+const MOST_OFFERED = 6;
+
+export function folder({ file, load }: LoadCase): Obstacle[] {
+  if (!file.folder || file.folder.kind === 'unpacked-torch') return [];
+  const reads = READS[load.loader] ?? ['pickle'];
+  const { checkpoints } = file.folder;
+  const ways = checkpoints
+    .filter(({ format }) => reads.includes(familyOf(format)!) || familyOf(format) === 'safetensors')
+    .slice(0, MOST_OFFERED)
+    .map(({ path, format }): Way => ({
+      id: `load-${path}`,
+      title: `Load \`${path}\``,
+      cost: 'Only you know which file was meant.',
+      apply(patch) {
+        const inner = `${patch.use('os')}.path.join(${patch.path}, ${pythonString(path)})`;
+        if (reads.includes(familyOf(format)!))
+          patch.draft.replace(patch.statement.unit, patch.fileArgument, inner);
+        else patch.replaceCall(patch.use(...LOADERS.safetensors), inner);
+      },
+    }));
+  const holds =
+    checkpoints.length > 0
+      ? `It holds ${checkpoints
+          .slice(0, MOST_OFFERED)
+          .map(({ path }) => `\`${path}\``)
+          .join(', ')}.`
+      : 'It holds no checkpoint.';
+  const advice = {
+    huggingface: ' `from_pretrained` loads it as a whole.',
+    trainer: ' `from_pretrained` loads its model.',
+    mlflow: ' `mlflow.pyfunc.load_model` loads it as a whole.',
+    distributed: ' `torch.distributed.checkpoint.load` loads it as a whole.',
+    plain: '',
+  };
+  const explanation = `\`${load.loader}\` takes one file. ${holds}${advice[file.folder.kind]}`;
+  return [{ cause: 'not-a-checkpoint', title: 'This is a folder, not a checkpoint', explanation, ways }];
+}

@@ -1,0 +1,146 @@
+import { Refusal } from '../../python/draft';
+import { pythonString } from '../../python/syntax';
+import { Unit } from '../../python/unit';
+import { someOf } from '../file/told';
+import { isLacking, redirect, standInFor } from './moved';
+import { inBackticks, type LoadCase, type NeededName, type Obstacle, type Way } from './obstacle';
+import type { LoadPatch } from './patch';
+import { copyDefinitions, definitionIn, importableAs } from './script';
+
+const PACKAGE_NAMES: Record<string, string> = {
+  sklearn: 'scikit-learn',
+  cv2: 'opencv-python',
+  PIL: 'pillow',
+  yaml: 'pyyaml',
+  pytorch_lightning: 'pytorch-lightning',
+};
+const MOST_CANDIDATES = 4;
+
+/** Classes and modules that the file names and this kernel lacks, one obstacle for each module or package. */
+export function missing(found: LoadCase): Obstacle[] {
+  const lacking = found.names.filter(
+    (needed) => isLacking(needed, found) && !standInFor(needed, found) && !isDillsMain(needed),
+  );
+  const groupOf = ({ module }: NeededName) =>
+    Object.hasOwn(found.kernel.packageRoots, module.split('.')[0]!) ? module.split('.')[0]! : module;
+  return [...new Set(lacking.map(groupOf))].map((group) =>
+    obstacleFor(
+      group,
+      lacking.filter((needed) => groupOf(needed) === group),
+      found,
+    ),
+  );
+}
+
+/** dill writes this for the main module's dict; it is no real attribute. */
+function isDillsMain({ name }: NeededName): boolean {
+  return name === 'builtins.__main__' || name === 'dill._dill.NoneType';
+}
+
+function obstacleFor(module: string, lacking: NeededName[], found: LoadCase): Obstacle {
+  const names = [...new Set(lacking.map(({ qualname }) => qualname.split('.')[0]!))];
+  const roots = Object.hasOwn(found.kernel.packageRoots, module)
+    ? found.kernel.packageRoots[module]!
+    : undefined;
+  const sources = roots?.length
+    ? roots.map((root) => onPath(module, root))
+    : fromScripts(names, lacking, found);
+  const trust = found.load.restricted
+    ? 'Runs code that the file names, which the failing call would not.'
+    : undefined;
+  const doubt =
+    sources.length > 1
+      ? 'More than one place defines it, and only you know which one wrote the file.'
+      : undefined;
+  const ways = sources.slice(0, MOST_CANDIDATES).map((way) => ({ ...way, cost: doubt ?? trust ?? way.cost }));
+  const isModule = lacking[0]!.standing === 'no-module';
+  const listed = someOf(inBackticks(names));
+  const install =
+    roots && sources.length === 0
+      ? ` If it is a library, run \`%pip install ${PACKAGE_NAMES[module] ?? module}\`, once you are sure of the name.`
+      : '';
+  const where = sources.length === 0 ? " None of the project's files defines it." : '';
+  const origin =
+    module === '__main__'
+      ? 'It was defined in the script or notebook that saved the file, and the file holds only its name.'
+      : isModule
+        ? `The file needs ${listed} from it.`
+        : `\`${module}\` no longer has it.`;
+  return {
+    cause: isModule ? 'missing-module' : 'missing-global',
+    subject: isModule ? module : lacking[0]!.name,
+    title: isModule
+      ? `The module \`${module}\` can't be imported`
+      : `${listed} ${names.length > 1 ? 'are' : 'is'} not defined here`,
+    explanation: origin + where + install,
+    ways: [...ways, standIns(names, lacking)],
+  };
+}
+
+function onPath(module: string, root: string): Way {
+  const apply = (patch: LoadPatch) =>
+    patch.prepare(`${patch.use('sys')}.path.insert(0, ${pythonString(root)})`);
+  return { id: `path-${root}`, title: `Import \`${module}\` from ${root}`, apply };
+}
+
+/** Files, and later cells, that define all of these names. Copies of the same text count once. */
+function fromScripts(names: string[], lacking: NeededName[], { kernel, project }: LoadCase): Way[] {
+  const files = kernel.definitions.map(
+    ({ path, relative, text }) =>
+      new Unit({ target: `file:${path}`, label: relative, kind: 'file', text }, project.parse),
+  );
+  const isMain = lacking[0]!.module === '__main__';
+  const scripts = [...(isMain ? project.cells : []), ...files].filter((script) =>
+    names.every((name) => script.text.includes(name) && definitionIn(script, name)),
+  );
+  const textOf = (script: Unit) =>
+    names.map((name) => definitionIn(script, name)!.text.replace(/#.*|\s/g, '')).join();
+  return scripts
+    .filter((script, index) => scripts.findIndex((other) => textOf(other) === textOf(script)) === index)
+    .map((script) => {
+      const module = script.kind === 'file' ? importableAs(script, script.label, names) : undefined;
+      const apply = (patch: LoadPatch) => {
+        if (!module) copyDefinitions(patch, script, names);
+        else if (names.some((name) => patch.use(module, name) !== name) && isMain)
+          throw new Refusal('this notebook uses its name for something else');
+        if (!isMain)
+          redirect(
+            patch,
+            lacking.map((needed) => [
+              needed,
+              module ? patch.use(module, needed.qualname.split('.')[0]) : needed.qualname.split('.')[0]!,
+            ]),
+          );
+      };
+      const title = `${module ? 'Import' : 'Copy'} ${someOf(inBackticks(names))} from ${script.label}`;
+      return { id: `from-${script.label.replaceAll(' ', '-')}`, title, apply };
+    });
+}
+
+function standIns(names: string[], lacking: NeededName[]): Way {
+  const apply = (patch: LoadPatch) => {
+    const classes = new Map(
+      names.map((name) => [name, patch.helper(patch.checkedName(name), (own) => standInClass(own))]),
+    );
+    const elsewhere = lacking.filter(
+      ({ module, qualname }) => module !== '__main__' || classes.get(qualname) !== qualname,
+    );
+    redirect(
+      patch,
+      elsewhere.map((needed) => [needed, classes.get(needed.qualname.split('.')[0]!)!]),
+    );
+  };
+  const cost = 'The objects keep their fields, but have none of their methods.';
+  return { id: 'stand-in', title: `Stand in an empty class for ${someOf(inBackticks(names))}`, cost, apply };
+}
+
+function standInClass(name: string): string {
+  return `class ${name}:
+    """Stands in for a class whose source is gone. It keeps the saved fields."""
+
+    def __init__(self, *args):
+        self.args = args
+
+    def __setstate__(self, state):
+        self.__dict__.update(state if isinstance(state, dict) else {"state": state})`;
+}

@@ -1,0 +1,79 @@
+import { importLineOf, Refusal } from '../../python/draft';
+import { indentOf, reindent, startWithComments } from '../../python/layout';
+import { writesOf } from '../../python/scopes';
+import { isIdentifier, statementOf, type Syntax } from '../../python/syntax';
+import type { Unit } from '../../python/unit';
+import type { LoadPatch } from './patch';
+
+/** Calls that only build a value. Any other at a script's top level might train, download or write. */
+const QUIET_CALL =
+  /^(torch\.(device|cuda\.is_available|backends\.mps\.is_available|tensor)|(logging\.)?(getLogger|get_logger)|re\.compile|(collections\.)?(namedtuple|OrderedDict|defaultdict)|(enum\.)?\w*Enum|(typing\.)?TypeVar|(pathlib\.)?Path|os\.path\.\w+|(np|numpy)\.array|math\.\w+|dict|list|tuple|set|frozenset|len|int|float|str|range|enumerate|zip|sorted|max|min)$/;
+
+function isQuiet(statement: Syntax): boolean {
+  if (/^(import_|import_from_|future_import_|pass_)statement$|_definition$/.test(statement.type)) return true;
+  if (/^if\s+__name__\s*==\s*['"]__main__['"]\s*:/.test(statement.text))
+    return !statement.field('alternative');
+  const isSimple =
+    /^(expression|try|if)_statement$/.test(statement.type) &&
+    statement.descendants('for_statement', 'while_statement', 'with_statement').length === 0;
+  const calls = statement
+    .descendants('call')
+    .filter((call) => call.ancestors('function_definition', 'lambda').length === 0);
+  return isSimple && calls.every((call) => QUIET_CALL.test(call.field('function')!.text));
+}
+
+/** The statement that gives a script's global its value, where there is exactly one. */
+export function definitionIn(script: Unit, name: string): Syntax | undefined {
+  const variable = script.scopes.module.variables.get(name);
+  const writes = variable ? writesOf(variable) : [];
+  return writes.length === 1 && writes[0]!.use !== 'import' ? statementOf(writes[0]!.node) : undefined;
+}
+
+/** The module name under which importing the script defines these names and does nothing else. */
+export function importableAs(script: Unit, relative: string, names: string[]): string | undefined {
+  const parts = relative.replace(/(\/__init__)?\.py$/, '').split('/');
+  const areAtTop = names.every((name) => definitionIn(script, name)?.parent?.type === 'module');
+  return parts.length === 1 && isIdentifier(parts[0]!) && areAtTop && script.root.children.every(isQuiet)
+    ? parts[0]
+    : undefined;
+}
+
+/** Copies definitions, and all that they use, into the failing cell. Nothing else of the script runs. */
+export function copyDefinitions(patch: LoadPatch, script: Unit, names: string[]): void {
+  const { draft, statement } = patch;
+  const wanted = new Set(names);
+  for (const name of wanted) {
+    const variable = script.scopes.module.variables.get(name);
+    const writes = variable ? writesOf(variable) : [];
+    if (writes.length === 0) continue;
+    const isImport = writes.every(({ use }) => use === 'import');
+    const node = isImport ? writes[0]!.node : definitionIn(script, name);
+    if (!node || (!isImport && !isQuiet(node)))
+      throw new Refusal(`it uses \`${name}\`, which ${script.label} only has once it has run`);
+    const textOf = (each: Syntax) =>
+      (importLineOf(each) ?? statementOf(each).text).replace(/^(import \w+)[\w.]*$/, '$1');
+    const own = draft.project.globalWrites(statement.unit, name);
+    if (own.some((write) => textOf(write.node) !== textOf(writes[0]!.node)))
+      throw new Refusal(`it uses \`${name}\`, which means something else in this notebook`);
+    if (isImport) {
+      for (const write of writes) draft.importAsWritten(statement, importLineOf(write.node)!, name);
+      continue;
+    }
+    if (
+      own.some((write) => draft.project.isBefore(write, statement)) &&
+      draft.project.liveNames.includes(name)
+    )
+      continue;
+    const text = script.text.slice(startWithComments(node), node.end).replaceAll('\r\n', '\n');
+    const note = name === names[0] ? `# From ${script.label.replace(/[\r\n]/g, ' ')}.\n` : '';
+    draft.claim([name]);
+    draft.define(
+      statement,
+      name,
+      note + reindent(script.parse, text, indentOf(node), ''),
+      node.start - script.text.length,
+    );
+    for (const reference of script.scopes.referencesIn(node))
+      if (!reference.variable.scope.parent) wanted.add(reference.variable.name);
+  }
+}

@@ -1,0 +1,100 @@
+import { pythonString } from '../../python/syntax';
+import { someOf } from '../file/told';
+import { neededLoader } from './loader';
+import { standInFor } from './moved';
+import { inBackticks, type LoadCase, type NeededName, type Obstacle, type Way } from './obstacle';
+import type { LoadPatch } from './patch';
+
+export function weightsOnly(found: LoadCase): Obstacle[] {
+  const { file, load, kernel } = found;
+  const needed = neededLoader(found);
+  const isRestricted =
+    needed === 'torch'
+      ? load.restricted || load.loader !== 'torch.load'
+      : !needed && load.loader === 'torch.load' && load.restricted;
+  const [major = 2, minor = 6] = (kernel.versions.torch ?? '')
+    .split('.')
+    .map((part) => Number.parseInt(part) || 0);
+  const hasSafeGlobals = major > 2 || minor >= 5;
+  if (
+    !isRestricted ||
+    !file.weightsOnly ||
+    file.weightsOnly.accepted ||
+    (!load.restricted && !hasSafeGlobals)
+  )
+    return [];
+
+  const { refusedGlobals, refusedOpcodes, refusedFills, refusedFormat } = file.weightsOnly;
+  const refused = found.names.filter(
+    ({ name, restrictedName }) => refusedGlobals.includes(name) || refusedGlobals.includes(restrictedName),
+  );
+  const unknown = refused.filter(({ grade }) => grade !== 'harmless').map(({ name }) => name);
+  const allow: Way = {
+    id: 'allow',
+    title: `Allow the ${refused.length === 1 ? 'name' : `${refused.length} names`} that it needs, for this load`,
+    cost:
+      load.restricted && unknown.length > 0
+        ? `Trusts ${someOf(inBackticks(unknown), 5)}, whose code then runs while the file loads.`
+        : undefined,
+    apply: (patch) => allowNames(patch, refused, found),
+  };
+  const unrestricted: Way = {
+    id: 'unrestricted',
+    title: 'Load it with `weights_only=False`',
+    cost: 'Runs whatever this file names, now and after any change to it.',
+    apply: (patch) => patch.setKeyword('weights_only', 'False'),
+  };
+  const obstacles = [
+    refusedFormat ?? [],
+    refusedOpcodes.length > 0 ? `it uses the opcodes ${someOf(refusedOpcodes)}` : [],
+    refusedFills.length > 0 ? `it fills a ${refusedFills[0]}` : [],
+  ].flat();
+  const why =
+    obstacles.length > 0
+      ? `No list of allowed names helps, because ${obstacles[0]}.`
+      : `It needs ${someOf(inBackticks(refusedGlobals), 8)}.`;
+  return [
+    {
+      cause: 'weights-only',
+      subject: refused.find(({ grade }) => grade === 'dangerous')?.name ?? refusedGlobals[0],
+      title: 'torch.load refuses more than weights',
+      explanation: `With \`weights_only=True\`, the default since torch 2.6, only tensors and plain values load. ${why}`,
+      ways: obstacles.length === 0 && hasSafeGlobals ? [allow, unrestricted] : [unrestricted],
+    },
+  ];
+}
+
+function allowNames(patch: LoadPatch, names: NeededName[], found: LoadCase): void {
+  const items = names.map((needed) => {
+    const { module, qualname, restrictedName, calledNow, standing } = needed;
+    const other = standInFor(needed, found);
+    const expression = other
+      ? `${patch.use(other.module)}.${other.name}`
+      : expressionFor(patch, module, qualname, standing);
+    // torch knows an allowed object by its own name, unless it is told the file's.
+    const isOwnName =
+      !other && (calledNow === restrictedName || (standing === 'unknown' && !module.startsWith('numpy')));
+    return isOwnName ? expression : `(${expression}, ${pythonString(restrictedName)})`;
+  });
+  const built = found.file.weightsOnly!.builtClasses.map((name) => {
+    const split = name.lastIndexOf('.');
+    return expressionFor(patch, name.slice(0, split), name.slice(split + 1), 'unknown');
+  });
+  patch.within(`${patch.use('torch')}.serialization.safe_globals`, [...items, ...built], ['[', ']']);
+}
+
+function expressionFor(
+  patch: LoadPatch,
+  module: string,
+  qualname: string,
+  standing: NeededName['standing'],
+): string {
+  const checked = patch.checkedName(qualname);
+  if (module === '__main__' || module === 'builtins') return checked;
+  // An import at the top of the cell would come before the line that makes the module importable.
+  if (standing === 'no-module')
+    return `${patch.use('importlib')}.import_module(${pythonString(module)}).${checked}`;
+  if (standing === 'found' && module.startsWith('torch.'))
+    return patch.use('torch') + patch.checkedName(`${module}.${qualname}`).slice('torch'.length);
+  return `${patch.use(module)}.${checked}`;
+}
