@@ -52,6 +52,11 @@ export const tasks = {
     return (await buildIfStale()) && (await import('./screenshots.mjs')).takeScreenshots();
   },
 
+  async bench(args) {
+    const python = await (await pythons()).mlPython();
+    return (await buildIfStale()) && (await import('../../bench/run.mjs')).bench(python, args);
+  },
+
   async lint() {
     return [
       runTool('oxlint', 'oxlint', ['--deny-warnings']),

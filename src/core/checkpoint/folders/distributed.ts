@@ -4,6 +4,7 @@ import { textOf } from '../../pickle/scalars';
 import { attributeOf, classNameOf, itemOf, nameOf, sizeOf, sizesOf, stateOf } from '../../pickle/shapes';
 import { Slice } from '../bytes/sources';
 import { combined, type Contents } from '../contents';
+import { formatOf } from '../formats/registry';
 import { torchDtype } from '../tensors/dtypes';
 import { MISSING_DATA, product, type ChunkedData, type Tensor } from '../tensors/tensor';
 import { childrenOf, dictValue, NOTHING, tensorValue, type Value } from '../values/value';
@@ -95,7 +96,7 @@ function assembled(graph: Graph, described: Node, pieces: Piece[]): Tensor | und
 class Store {
   readonly parts: Contents[] = [];
   damage: Damage | null = null;
-  private readonly safetensors = new Map<string, Map<string, Value>>();
+  private readonly blocks = new Map<string, Map<string, Value>>();
 
   constructor(private readonly folder: Folder) {}
 
@@ -104,8 +105,6 @@ class Store {
     const [offset = 0, length = 0] = ['offset', 'length'].map((field) =>
       sizeOf(graph, attributeOf(graph, info, field)),
     );
-    const known = this.safetensors.get(file)?.get(name);
-    if (known) return known;
     const source = await this.folder.open(file);
     if (!source || offset + length > source.size) {
       const reason = source
@@ -114,24 +113,15 @@ class Store {
       this.damage ??= { kind: 'cut', offset: source?.size ?? 0, member: this.folder.member(file), reason };
       return NOTHING;
     }
-    let part = await this.folder.read(new Slice(source, offset, length), file);
-    const whole =
-      part.damage && !this.safetensors.has(file) ? await this.folder.read(source, file) : undefined;
-    if (whole) {
-      const isSafetensors = whole.format === 'safetensors';
-      this.safetensors.set(
-        file,
-        new Map(
-          isSafetensors ? Array.from(childrenOf(whole.root), (child) => [child.label, child.value]) : [],
-        ),
-      );
-      if (isSafetensors) part = whole;
-    }
+    // All of a file's tensors then state the offset of one safetensors block, which runs to its end.
+    const isShared = formatOf(await source.read(offset, 64)).name === 'safetensors';
+    const block = `${offset} ${file}`;
+    if (isShared && this.blocks.has(block)) return this.blocks.get(block)!.get(name) ?? NOTHING;
+    const part = await this.folder.read(new Slice(source, offset, isShared ? source.size : length), file);
     this.parts.push(part);
-    this.damage ??= part.damage && {
-      ...part.damage,
-      offset: (part === whole ? 0 : offset) + part.damage.offset,
-    };
-    return part === whole ? (this.safetensors.get(file)!.get(name) ?? NOTHING) : part.root;
+    this.damage ??= part.damage && { ...part.damage, offset: offset + part.damage.offset };
+    if (!isShared) return part.root;
+    this.blocks.set(block, new Map(Array.from(childrenOf(part.root), (child) => [child.label, child.value])));
+    return this.blocks.get(block)!.get(name) ?? NOTHING;
   }
 }
