@@ -1,9 +1,13 @@
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { defineConfig } from 'vitest/config';
 import { nodeWorkerPlugin } from './test/support/node-worker-plugin.ts';
 
 export default defineConfig({
   plugins: [nodeWorkerPlugin()],
   test: {
+    // Keeps the backups that tests cause out of your own data folder.
+    env: { PICKLEMEND_DATA_DIR: join(tmpdir(), 'picklemend-test-data') },
     testTimeout: 120_000,
     hookTimeout: 600_000,
     projects: [

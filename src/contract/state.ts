@@ -40,7 +40,7 @@ const problem: z.ZodType<Problem> = z.looseObject({
 });
 
 const step: z.ZodType<MendStep> = z.object({
-  id: z.enum(['patch', 'mend', 'resume', 'prove']),
+  id: z.enum(['wait', 'patch', 'mend', 'resume', 'prove']),
   label: z.string(),
   state: z.enum(['running', 'done', 'failed']),
 });

@@ -7,6 +7,7 @@ import { contentsStore } from '../kernel/contents-store';
 import type { MendResult, Problem } from '../kernel/problem';
 import { connectCellRunner } from '../kernel/run-cells';
 import { serverSettings, startNotebookKernel } from '../kernel/server';
+import { backupFolder } from './data-folder';
 import { startPrivateServer } from './jupyter/private-server';
 import { localDisk } from './local-disk';
 import { watchNotebook, type WatchedNotebook } from './watch-notebook';
@@ -46,7 +47,13 @@ export async function fixNotebook(file: string, options: FixNotebookOptions): Pr
     const store = contentsStore(serverSettings(server), notebookPath);
     const runner = await connectCellRunner(server, kernelId);
     connections.push(runner);
-    const watched = await watchNotebook({ server, kernelId, notebookPath });
+    const watched = await watchNotebook({
+      server,
+      kernelId,
+      notebookPath,
+      isPrivate: true,
+      backupFolder: backupFolder(),
+    });
     connections.push(watched);
 
     const report: FixReport = { outcome: 'clean', diagnoses: [], created: [] };

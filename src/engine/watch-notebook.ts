@@ -1,38 +1,97 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Kernel } from '@jupyterlab/services';
+import { z } from 'zod';
 import { Attachment, type AttachmentEvents } from '../kernel/attachment';
+import { KernelChannel } from '../kernel/channel';
 import { connectKernel } from '../kernel/connect';
-import { contentsStore } from '../kernel/contents-store';
 import type { JupyterServer } from '../kernel/problem';
 import { serverSettings } from '../kernel/server';
+import { askServer, Missing, Refusal } from '../kernel/server-request';
+import { ServerStore, type Whereabouts } from '../kernel/server-store';
+import { backUpNotebook } from './jupyter/backups';
 
 export interface WatchOptions extends AttachmentEvents {
   server: JupyterServer;
   kernelId: string;
   notebookPath: string;
+  /** Where the notebook's file is copied before each patch. */
+  backupFolder?: string;
+  /** The server is our own, so the notebook can't be open anywhere. */
+  isPrivate?: boolean;
+  /** Detaches, also while a busy kernel keeps the attaching waiting. */
+  signal?: AbortSignal;
 }
 
-export type WatchedNotebook = Attachment;
+const PROBE_EVERY_MS = 1000;
 
-/** Attaches as a second client. Resolves once the plugin is in place, which waits for a busy kernel. */
-export async function watchNotebook({
-  server,
-  kernelId,
-  notebookPath,
-  ...events
-}: WatchOptions): Promise<WatchedNotebook> {
-  const settings = serverSettings(server);
-  const kernel = connectKernel(settings, kernelId);
-  const attachment = new (class extends Attachment {
-    override dispose(): void {
-      super.dispose();
-      kernel.dispose();
+/** An attachment as a second client, on a connection of its own that it keeps up. */
+export class WatchedNotebook extends Attachment {
+  readonly whereabouts: () => Promise<Whereabouts>;
+  private readonly kernel: Kernel.IKernelConnection;
+  private isRecovering = false;
+
+  constructor({ server, kernelId, notebookPath, backupFolder, isPrivate, ...events }: WatchOptions) {
+    const kernel = connectKernel(serverSettings(server), kernelId);
+    const channel = new KernelChannel(kernel);
+    const backUp = backupFolder
+      ? (text: string) => backUpNotebook(backupFolder, notebookPath, text)
+      : undefined;
+    const store = new ServerStore(channel, notebookPath, { backUp, isPrivate });
+    super(channel, store, events);
+    this.kernel = kernel;
+    this.whereabouts = () => store.whereabouts();
+    kernel.connectionStatusChanged.connect(() => void this.recover());
+    void this.recover();
+  }
+
+  override dispose(): void {
+    super.dispose();
+    this.kernel.dispose();
+  }
+
+  /** The library waits up to half a minute between tries, gives up after seven, and never learns that a kernel has gone. */
+  private async recover(): Promise<void> {
+    if (this.isRecovering) return;
+    this.isRecovering = true;
+    const isCutOff = () => !this.kernel.isDisposed && this.kernel.connectionStatus !== 'connected';
+    let wasDown = false;
+    while (isCutOff()) {
+      await delay(PROBE_EVERY_MS);
+      if (!isCutOff()) break;
+      try {
+        const path = `api/kernels/${encodeURIComponent(this.kernel.id)}`;
+        const request = {
+          path,
+          reply: z.object({ id: z.string() }),
+          whenMissing: 'Gone.',
+          timeoutMs: 10_000,
+        };
+        await askServer(this.kernel.serverSettings, request);
+        // Otherwise the library's own try is under way, and a server may be slow to greet a busy kernel.
+        if (isCutOff() && (wasDown || this.kernel.connectionStatus === 'disconnected'))
+          void this.kernel.reconnect();
+        wasDown = false;
+      } catch (error) {
+        // A server that was started again has new kernels, and most often a new token.
+        if (error instanceof Missing || error instanceof Refusal) this.kernel.dispose();
+        wasDown = true;
+      }
     }
-  })(kernel, contentsStore(settings, notebookPath), events);
-  events.onState?.('connecting');
+    this.isRecovering = false;
+  }
+}
+
+/** Resolves once the plugin is in place, which waits for a busy kernel. */
+export async function watchNotebook(options: WatchOptions): Promise<WatchedNotebook> {
+  options.signal?.throwIfAborted();
+  const watched = new WatchedNotebook(options);
+  options.signal?.addEventListener('abort', () => watched.dispose());
+  options.onState?.('connecting');
   try {
-    await attachment.start();
-    return attachment;
+    await watched.start();
+    return watched;
   } catch (error) {
-    attachment.dispose();
+    watched.dispose();
     throw error;
   }
 }

@@ -1,17 +1,20 @@
-import { KernelMessage, type Kernel } from '@jupyterlab/services';
 import { z } from 'zod';
 import { failureFacts } from '../core/causes/evidence';
+import type { Remedy } from '../core/causes/remedy';
 import { diagnoseMainDependence } from '../core/causes/save/diagnose';
 import { openCheckpoint } from '../core/checkpoint/open';
 import type { Disk } from '../core/disk';
 import { UserError } from '../core/errors';
+import type { NotebookCell } from '../core/notebook/cells';
 import { caseFile, openCase, projectOf, type CaseFile } from './case-file';
-import { KernelChannel } from './channel';
+import type { KernelChannel } from './channel';
 import { kernelDisk } from './kernel-disk';
+import { KernelWatch } from './kernel-watch';
 import { Mend } from './mend';
 import type { NotebookStore } from './notebook-store';
 import { Plugin } from './plugin';
 import type { KernelState, MendOptions, MendResult, Problem } from './problem';
+import { SkippedCells } from './skipped-cells';
 
 export interface AttachmentEvents {
   /** For every error of another client's cell, and for one that stood before attaching. */
@@ -23,35 +26,55 @@ export interface AttachmentEvents {
 
 /** The plugin keeps as many. */
 const MOST_CASES = 3;
+/** A kernel that takes longer over a trivial question is busy with something else. */
+const WAITING_AFTER_MS = 1500;
+
+const standingFailure = failureFacts.extend({ isLatest: z.boolean() }).nullable();
 
 /** Watches one Python kernel for errors, and mends them. The connection stays its caller's. */
 export class Attachment {
   readonly disk: Disk;
-  private readonly channel: KernelChannel;
   private readonly plugin: Plugin;
+  private readonly watch: KernelWatch;
+  private readonly skipped: SkippedCells;
   private readonly cases = new Map<string, CaseFile>();
-  private readonly failedRequests = new Set<string>();
+  private readonly diagnosedOn = new WeakMap<CaseFile, NotebookCell[]>();
   private queue: Promise<unknown> = Promise.resolve();
   private lastMend: Mend | undefined;
+  private failuresSeen = 0;
+  private stopWaiting: (() => void) | undefined;
   private isDisposed = false;
 
   constructor(
-    private readonly kernel: Kernel.IKernelConnection,
+    private readonly channel: KernelChannel,
     private readonly store: NotebookStore,
     private readonly events: AttachmentEvents,
   ) {
-    this.channel = new KernelChannel(kernel);
-    this.plugin = new Plugin(this.channel);
+    this.plugin = new Plugin(channel);
     this.disk = kernelDisk(this.plugin);
-    kernel.iopubMessage.connect(this.onMessage, this);
-    kernel.statusChanged.connect(this.onStatus, this);
-    kernel.connectionStatusChanged.connect(this.onConnection, this);
+    this.skipped = new SkippedCells(channel, this.plugin, store);
+    this.watch = new KernelWatch(channel, {
+      onState: (state) => events.onState?.(state),
+      onMayHaveFailed: () => this.inBackground(this.lookForProblem()),
+      onMemoryLost: () => {
+        this.plugin.isGone = true;
+        this.cases.clear();
+        this.skipped.forget();
+        this.lastMend = undefined;
+        this.failuresSeen = 0;
+      },
+    });
   }
 
   /** Waits for a busy kernel. Must come before any other request, or the error that stands loses its cell. */
   async start(): Promise<void> {
-    await this.inTurn(() => this.plugin.install());
-    await this.lookForProblem();
+    try {
+      await this.inTurn(() => this.plugin.install());
+      await this.lookForProblem();
+    } catch (error) {
+      // Neither is the end: errors are heard again once the kernel is back.
+      if (this.isDisposed || !['restarting', 'disconnected'].includes(this.watch.state)) throw error;
+    }
   }
 
   /** The error of the last cell that ran, if it failed. */
@@ -59,11 +82,16 @@ export class Attachment {
     return (await this.inTurn(() => this.diagnoseLast(undefined)))?.problem;
   }
 
+  /** The position that the problem's cell had when it was diagnosed. */
+  cellOf(problemId: string): number | undefined {
+    return this.cases.get(problemId)?.cellIndex;
+  }
+
   /** Whether a variable can be saved, before any error. */
   check(name: string): Promise<Problem> {
     return this.inTurn(async () => {
       const facts = await this.plugin.call('check', { name }, failureFacts);
-      return this.keep(await openCase(facts, await this.store.cells(), this.plugin)).problem;
+      return this.keep(await this.diagnose(facts, await this.store.cells())).problem;
     });
   }
 
@@ -73,29 +101,62 @@ export class Attachment {
 
   mend(problemId: string, fixId: string, options: MendOptions = {}): Promise<MendResult> {
     return this.inTurn(async () => {
-      const found = this.cases.get(problemId);
-      if (!found) throw new UserError('This problem is out of date; run the cell again.');
-      const remedy = found.verdicts.flatMap(({ fixes }) => fixes).find(({ id }) => id === fixId);
-      if (!remedy) throw new UserError(`This problem has no fix named ${fixId}.`);
-      const context = { plugin: this.plugin, store: this.store, nextCase: this.diagnoseLast.bind(this) };
-      const mend = new Mend(context, found, remedy, options);
+      const diagnosed = this.cases.get(problemId);
+      if (!diagnosed) throw new UserError('This problem is out of date; run the cell again.');
+      const reviewed = remedyOf(diagnosed, fixId);
+      if (!reviewed) throw new UserError(`This problem has no fix named ${fixId}.`);
+      await this.waitForKernel(diagnosed, options);
+
+      const cells = await this.store.cells();
+      const found = await this.upToDate(diagnosed, cells);
+      const remedy = remedyOf(found, fixId);
+      if (!remedy || !isSamePatch(remedy, reviewed)) {
+        this.cases.delete(problemId);
+        const message = 'The notebook was edited after this diagnosis, so nothing was changed.';
+        const next = this.keep(found).problem;
+        return { outcome: 'failed', message, proofs: [], created: [], notes: [], next };
+      }
+      const edited = Object.fromEntries(
+        reviewed.changes.flatMap(({ target }, at) => {
+          const text = options.edited?.[target];
+          return text === undefined ? [] : [[remedy.changes[at]!.target, text]];
+        }),
+      );
+
+      const context = {
+        plugin: this.plugin,
+        store: this.store,
+        cells,
+        nextCase: this.diagnoseLast.bind(this),
+      };
+      const mend = new Mend(context, found, remedy, { ...options, edited });
+      this.lastMend = undefined;
       const result = await mend.run();
-      this.lastMend = result.outcome === 'fixed' ? mend : undefined;
       if (result.outcome === 'failed') return result;
+      this.lastMend = mend;
       this.cases.delete(problemId);
       const followUp =
         result.proofs.length > 0 && !result.next ? await this.followUp(found, remedy.needsMain) : undefined;
       if (!followUp) await this.plugin.call('release', { failure: found.facts.id }, z.null());
-      return { ...result, followUp };
+      return { ...result, followUp, skipped: mend.reachedEnd ? await this.skipped.offer(cells) : [] };
     });
+  }
+
+  /** Goes on with the cells in the last fix's `skipped`. Gives a sentence on how that went. */
+  async runSkipped(): Promise<string> {
+    const message = await this.inTurn(() => this.skipped.run());
+    this.inBackground(this.lookForProblem());
+    return message;
   }
 
   undo(): Promise<string> {
     return this.inTurn(async () => {
       if (!this.lastMend) throw new UserError('There is no fix to undo.');
-      await this.lastMend.undo();
+      const notes = await this.lastMend.undo();
       this.lastMend = undefined;
-      return 'The source and the objects in memory are as they were before the fix. Files that were saved stay.';
+      this.skipped.forget();
+      const undone = 'The source and the objects in memory are as they were before the fix.';
+      return [undone, 'Files that were saved stay.', ...notes].join(' ');
     });
   }
 
@@ -118,16 +179,47 @@ export class Attachment {
     return { loads, message: `A fresh interpreter can't load it (${error}).${needs}` };
   }
 
-  interrupt(): Promise<void> {
-    return this.kernel.interrupt();
+  /** A fix that is still waiting for its turn is called off, and the user's running cell is left alone. */
+  async interrupt(): Promise<void> {
+    if (this.stopWaiting) this.stopWaiting();
+    else await this.channel.kernel.interrupt();
   }
 
   dispose(): void {
     this.isDisposed = true;
-    this.kernel.iopubMessage.disconnect(this.onMessage, this);
-    this.kernel.statusChanged.disconnect(this.onStatus, this);
-    this.kernel.connectionStatusChanged.disconnect(this.onConnection, this);
-    this.channel.failPending('Picklemend was detached from the kernel.');
+    this.watch.dispose();
+    this.channel.close('Picklemend was detached from the kernel.');
+  }
+
+  /** Nothing is patched until the kernel is free and still holds the error. */
+  private async waitForKernel({ facts }: CaseFile, { onStep }: MendOptions): Promise<void> {
+    const step = { id: 'wait', label: 'Wait for the running cell to end' } as const;
+    let isShown = false;
+    const show = () => ((isShown = true), onStep?.({ ...step, state: 'running' }));
+    const timer = setTimeout(show, this.watch.isTaken ? 0 : WAITING_AFTER_MS);
+    const calledOff = new Promise<never>((_, reject) => {
+      this.stopWaiting = () => reject(new UserError('The fix was called off before it changed anything.'));
+    });
+    try {
+      await Promise.race([calledOff, this.plugin.call('ensure_stands', { failure: facts.id }, z.null())]);
+      if (isShown) onStep?.({ ...step, state: 'done' });
+    } finally {
+      clearTimeout(timer);
+      this.stopWaiting = undefined;
+    }
+  }
+
+  /** The same evidence, diagnosed again if the notebook has changed since. */
+  private async upToDate(found: CaseFile, cells: NotebookCell[]): Promise<CaseFile> {
+    const seen = this.diagnosedOn.get(found);
+    if (!seen || JSON.stringify(seen.map(sourceOf)) === JSON.stringify(cells.map(sourceOf))) return found;
+    return this.diagnose(found.facts, cells);
+  }
+
+  private async diagnose(facts: CaseFile['facts'], cells: NotebookCell[], cellIndex?: number) {
+    const found = await openCase(facts, cells, this.plugin, cellIndex);
+    this.diagnosedOn.set(found, cells);
+    return found;
   }
 
   private async followUp(found: CaseFile, names: string[]): Promise<Problem | undefined> {
@@ -142,11 +234,13 @@ export class Attachment {
     return this.keep({ ...next, problem: { ...next.problem, error: null } }).problem;
   }
 
-  private async diagnoseLast(cellIndex: number | undefined): Promise<CaseFile | undefined> {
-    const facts = await this.plugin.call('last_failure', {}, failureFacts.nullable());
-    return facts
-      ? this.keep(await openCase(facts, await this.store.cells(), this.plugin, cellIndex))
-      : undefined;
+  private async diagnoseLast(cellIndex: number | undefined, earlier = false): Promise<CaseFile | undefined> {
+    this.failuresSeen = await this.plugin.call('failure_count', {}, z.number());
+    const facts = await this.plugin.call('last_failure', { earlier }, standingFailure);
+    if (!facts) return undefined;
+    const found = await this.diagnose(facts, await this.store.cells(), cellIndex);
+    // An old error whose cell has since been rewritten has been dealt with.
+    return facts.isLatest || found.cellIndex !== undefined ? this.keep(found) : undefined;
   }
 
   private keep(found: CaseFile): CaseFile {
@@ -156,8 +250,12 @@ export class Attachment {
   }
 
   private async lookForProblem(): Promise<void> {
-    const problem = this.events.onProblem && (await this.currentProblem());
-    if (problem && !this.isDisposed) this.events.onProblem?.(problem);
+    if (!this.events.onProblem) return;
+    const found = await this.inTurn(async () => {
+      const isNew = (await this.plugin.call('failure_count', {}, z.number())) !== this.failuresSeen;
+      return isNew ? this.diagnoseLast(undefined, true) : undefined;
+    });
+    if (found && !this.isDisposed) this.events.onProblem(found.problem);
   }
 
   /** One job at a time, so that a diagnosis never runs in the middle of a fix. */
@@ -167,35 +265,29 @@ export class Attachment {
     return result;
   }
 
-  private onMessage(_kernel: unknown, message: KernelMessage.IIOPubMessage): void {
-    if (this.channel.isOurs(message) || !('msg_id' in message.parent_header)) return;
-    const request = message.parent_header.msg_id;
-    if (KernelMessage.isErrorMsg(message)) this.failedRequests.add(request);
-    // Asked at idle, since a request sent on seeing the error is aborted with the user's queued cells.
-    const isIdle = KernelMessage.isStatusMsg(message) && message.content.execution_state === 'idle';
-    if (isIdle && this.failedRequests.delete(request)) this.inBackground(this.lookForProblem());
-  }
-
-  private onStatus(_kernel: unknown, status: Kernel.Status): void {
-    if (status === 'idle' || status === 'busy') return this.events.onState?.(status);
-    if (status === 'unknown') return;
-    const isGone = status === 'dead' || status === 'terminating';
-    this.events.onState?.(isGone ? 'dead' : 'restarting');
-    this.plugin.isGone = true;
-    this.cases.clear();
-    this.lastMend = undefined;
-    this.channel.failPending(
-      isGone ? 'The kernel stopped.' : 'The kernel restarted, and its memory is gone.',
-    );
-  }
-
-  private onConnection(_kernel: unknown, status: Kernel.ConnectionStatus): void {
-    if (status === 'connected') return;
-    this.events.onState?.(status);
-    this.channel.failPending('The connection to the kernel was lost.');
-  }
-
   private inBackground(job: Promise<void>): void {
-    job.catch((error: unknown) => this.isDisposed || this.events.onError?.(error));
+    job.catch((error: unknown) => {
+      // A kernel that went away shows in its state.
+      if (!this.isDisposed && ['idle', 'busy'].includes(this.watch.state)) this.events.onError?.(error);
+    });
   }
+}
+
+function remedyOf({ verdicts }: CaseFile, fixId: string): Remedy | undefined {
+  return verdicts.flatMap(({ fixes }) => fixes).find(({ id }) => id === fixId);
+}
+
+function sourceOf({ source }: NotebookCell): string {
+  return source;
+}
+
+/** Whether two fixes make the same edits, wherever their cells now are. */
+function isSamePatch(...remedies: [Remedy, Remedy]): boolean {
+  const [a, b] = remedies.map(({ grade, changes }) =>
+    JSON.stringify([
+      grade,
+      changes.map(({ target, before, after }) => [target.split(':')[0], before, after]),
+    ]),
+  );
+  return a === b;
 }

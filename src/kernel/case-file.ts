@@ -7,6 +7,7 @@ import { kernelDisk } from './kernel-disk';
 import type { Plugin } from './plugin';
 import type { Problem } from './problem';
 import { pythonParser } from './python-parser';
+import { uniqueId } from './unique-id';
 
 /** A problem with the evidence and the fixes behind it. */
 export interface CaseFile {
@@ -40,7 +41,7 @@ export function caseFile(facts: FailureFacts, verdicts: Verdict[], cellIndex: nu
   const cell = cellIndex === undefined ? 'a cell that is not saved' : `cell ${cellIndex + 1}`;
   const place = facts.error ? cell : (facts.save?.root ?? cell);
   const problem = {
-    id: crypto.randomUUID(),
+    id: uniqueId(),
     place,
     error: facts.error,
     diagnoses: verdicts.map(publicDiagnosis),

@@ -1,6 +1,8 @@
 import { KernelMessage, type Kernel } from '@jupyterlab/services';
 import { UserError } from '../core/errors';
 import type { CellOutput } from '../core/notebook/cells';
+import { Outputs } from './outputs';
+import { uniqueId } from './unique-id';
 
 type ExecuteContent = KernelMessage.IExecuteRequestMsg['content'];
 
@@ -9,18 +11,24 @@ export interface Execution {
   outputs: CellOutput[];
 }
 
-const OUTPUT_TYPES = ['stream', 'display_data', 'execute_result', 'error'];
+export interface ExecuteOptions {
+  onText?(text: string): void;
+  cellId?: string;
+}
+
 const RETRY_PAUSE_MS = 50;
 
-/** Our own requests to a kernel that belongs to someone else. None aborts their cells or enters their history. */
+/** Our own requests to a kernel that belongs to someone else. None aborts their cells. */
 export class KernelChannel {
-  private readonly ownRequests = new Set<string>();
+  private readonly prefix = `picklemend-${uniqueId()}-`;
   private readonly waiting = new Set<(error: Error) => void>();
+  private sent = 0;
+  private closedBecause: string | undefined;
 
   constructor(readonly kernel: Kernel.IKernelConnection) {}
 
-  isOurs(message: KernelMessage.IMessage): boolean {
-    return 'msg_id' in message.parent_header && this.ownRequests.has(message.parent_header.msg_id);
+  isOurs({ parent_header }: KernelMessage.IMessage): boolean {
+    return 'msg_id' in parent_header && parent_header.msg_id.startsWith(this.prefix);
   }
 
   /** The library leaves a request unsettled when its kernel goes away, so whoever sees that calls this. */
@@ -28,44 +36,69 @@ export class KernelChannel {
     for (const reject of this.waiting) reject(new UserError(reason));
   }
 
-  async execute(content: ExecuteContent, onText?: (text: string) => void): Promise<Execution> {
+  /** Fails later requests too. */
+  close(reason: string): void {
+    this.failPending((this.closedBecause ??= reason));
+  }
+
+  /** Outside the user's history and count, unless `content` says otherwise. */
+  async execute(content: ExecuteContent, options: ExecuteOptions = {}): Promise<Execution> {
     for (;;) {
-      const execution = await this.executeOnce(content, onText);
+      await this.ensurePython();
+      const execution = await this.executeOnce(content, options);
       // A request that was queued behind a failing cell is aborted with it, and never ran.
       if (!execution.reply.status.startsWith('abort')) return execution;
       await new Promise((resume) => setTimeout(resume, RETRY_PAUSE_MS));
     }
   }
 
-  private async executeOnce(content: ExecuteContent, onText?: (text: string) => void): Promise<Execution> {
+  private async ensurePython(): Promise<void> {
+    const { name } = (await this.unlessLost(() => this.kernel.info)).language_info;
+    if (!/^i?python/i.test(name))
+      throw new UserError(`This kernel runs ${name}, and Picklemend mends only Python.`);
+  }
+
+  private async executeOnce(content: ExecuteContent, { onText, cellId }: ExecuteOptions): Promise<Execution> {
+    const request = KernelMessage.createMessage<KernelMessage.IExecuteRequestMsg>({
+      msgType: 'execute_request',
+      channel: 'shell',
+      msgId: this.prefix + this.sent++,
+      session: this.kernel.clientId,
+      username: this.kernel.username,
+      metadata: cellId === undefined ? {} : { cellId },
+      content: {
+        silent: false,
+        store_history: false,
+        stop_on_error: false,
+        allow_stdin: false,
+        user_expressions: {},
+        ...content,
+      },
+    });
+    const outputs = new Outputs();
+    const reply = await this.unlessLost(() => {
+      const future = this.kernel.sendShellMessage(request, true);
+      future.onIOPub = (message) => {
+        outputs.add(message);
+        if (KernelMessage.isStreamMsg(message)) onText?.(message.content.text);
+      };
+      return future.done.catch(() => Promise.reject(new UserError('The kernel stopped before it answered.')));
+    });
+    return { reply: reply.content as Execution['reply'], outputs: outputs.list };
+  }
+
+  private async unlessLost<Result>(start: () => Promise<Result>): Promise<Result> {
+    if (this.closedBecause) throw new UserError(this.closedBecause);
     if (this.kernel.isDisposed || this.kernel.status === 'dead')
       throw new UserError('The kernel has stopped; start it again.');
-    const future = this.kernel.requestExecute({
-      store_history: false,
-      stop_on_error: false,
-      allow_stdin: false,
-      ...content,
-    });
-    const id = future.msg.header.msg_id;
-    const outputs: CellOutput[] = [];
-    future.onIOPub = (message) => {
-      const { transient: _transient, ...fields } = message.content as Record<string, unknown>;
-      if (OUTPUT_TYPES.includes(message.header.msg_type))
-        outputs.push({ ...fields, output_type: message.header.msg_type });
-      if (KernelMessage.isStreamMsg(message)) onText?.(message.content.text);
-    };
+    if (this.kernel.connectionStatus === 'disconnected')
+      throw new UserError('The connection to the kernel was lost.');
     let fail: (error: Error) => void = () => undefined;
     const lost = new Promise<never>((_, reject) => this.waiting.add((fail = reject)));
-    this.ownRequests.add(id);
     try {
-      const done = future.done.catch(() =>
-        Promise.reject(new UserError('The kernel stopped before it answered.')),
-      );
-      return { reply: (await Promise.race([done, lost])).content, outputs };
+      return await Promise.race([lost, start()]);
     } finally {
       this.waiting.delete(fail);
-      // Listeners may hear a request's last message after its future has.
-      if (this.ownRequests.size > 100) this.ownRequests.delete(this.ownRequests.values().next().value!);
     }
   }
 }

@@ -1,12 +1,16 @@
-import { KernelConnection, type ServerConnection } from '@jupyterlab/services';
+import { KernelConnection, type KernelMessage, type ServerConnection } from '@jupyterlab/services';
 
 /**
- * After a kernel's restart the library reconnects and leaves that promise unhandled, so disposing of the
- * connection meanwhile would crash Node. A failure still shows in `connectionStatus`.
+ * The library reconnects and greets a kernel by itself, and leaves those promises unhandled, so disposing of
+ * the connection meanwhile would crash Node. A failure still shows in `connectionStatus`.
  */
 class Connection extends KernelConnection {
   override async reconnect(): Promise<void> {
     if (!this.isDisposed) await super.reconnect().catch(() => undefined);
+  }
+
+  override requestKernelInfo(): Promise<KernelMessage.IInfoReplyMsg | undefined> {
+    return super.requestKernelInfo().catch(() => undefined);
   }
 }
 

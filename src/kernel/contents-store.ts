@@ -17,7 +17,11 @@ const ATTEMPTS = 3;
  * A notebook's file on a Jupyter server. It travels as text, since a round trip as a notebook rewrites
  * numbers, key order and line ends.
  */
-export function contentsStore(settings: ServerConnection.ISettings, path: string): NotebookStore {
+export function contentsStore(
+  settings: ServerConnection.ISettings,
+  path: string,
+  beforeWrite?: (text: string) => Promise<void>,
+): NotebookStore {
   return {
     cells: async () => readCells((await readNotebookText(settings, path)).text, path),
 
@@ -26,6 +30,7 @@ export function contentsStore(settings: ServerConnection.ISettings, path: string
         const { text, version } = await readNotebookText(settings, path);
         const content = editCells(text, edits, path);
         if (content === text) return;
+        await beforeWrite?.(text);
         // The server ignores If-Match, so this narrows the gap before the write but can't close it.
         if (versionOf(await get(settings, path, 'content=0', fileVersion)) !== version) continue;
         const body = { type: 'file', format: 'text', content };

@@ -3,17 +3,19 @@ import type { SourceChange } from '../core/causes/diagnosis';
 import type { Remedy, Verdict } from '../core/causes/remedy';
 import { openCheckpoint } from '../core/checkpoint/open';
 import { describeSummary } from '../core/checkpoint/summary';
-import { messageOf, UserError } from '../core/errors';
-import type { CellEdit } from '../core/notebook/cells';
+import { UserError } from '../core/errors';
+import type { CellEdit, NotebookCell } from '../core/notebook/cells';
 import type { CaseFile } from './case-file';
 import { kernelDisk } from './kernel-disk';
-import type { NotebookStore } from './notebook-store';
+import { findAgain, type NotebookStore } from './notebook-store';
 import { PluginError, type Plugin } from './plugin';
 import type { MendOptions, MendResult, MendStep, Proof } from './problem';
 
 export interface MendContext {
   plugin: Plugin;
   store: NotebookStore;
+  /** The notebook as the fix finds it. */
+  cells: NotebookCell[];
   /** Diagnoses the error that the resumed cell has just met. */
   nextCase(cellIndex: number | undefined): Promise<CaseFile | undefined>;
 }
@@ -24,7 +26,10 @@ const outcome = z.object({ passed: z.boolean(), written: z.array(z.string()) });
 export class Mend {
   readonly changes: SourceChange[];
   private readonly edits: CellEdit[];
+  /** Whether the resumed cell ran to its end. */
+  reachedEnd = false;
   private isPatched = false;
+  private readonly storeNotes = new Set<string>();
 
   constructor(
     private readonly context: MendContext,
@@ -46,16 +51,30 @@ export class Mend {
   }
 
   async run(): Promise<MendResult> {
-    const { plugin, store } = this.context;
-    await this.step('patch', 'Patch the source', () => store.apply(this.edits));
+    await this.step('patch', 'Patch the source', () => this.write(this.edits));
     this.isPatched = true;
+    try {
+      return await this.mendAndResume();
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      const notebook = this.isPatched ? 'The notebook keeps its patch.' : 'The notebook is as it was.';
+      throw new UserError([error.message, ...(this.edits.length > 0 ? [notebook] : [])].join(' '));
+    }
+  }
+
+  private async mendAndResume(): Promise<MendResult> {
+    const { plugin } = this.context;
     let awaits: boolean;
     try {
       ({ awaits } = await this.step('mend', 'Mend the objects in memory', () => this.mendLive()));
     } catch (error) {
-      await this.revertCells();
+      // With the kernel gone, its tab or its server may be out of reach too. The caller says which way it went.
       if (!(error instanceof PluginError))
-        throw new UserError(`${messageOf(error)} The notebook is as it was.`);
+        throw await this.revertCells().then(
+          () => error,
+          () => error,
+        );
+      await this.revertCells();
       return this.failed(`The objects in memory couldn't be mended (${error.message})`);
     }
     if (!this.found.facts.error) return this.fixed('Mended. It can be saved now.', []);
@@ -63,7 +82,7 @@ export class Mend {
     this.report('resume', 'Go on from the failing statement', 'running');
     const { reply, outputs } = await plugin.resume(awaits, this.options.onOutput).catch((error: unknown) => {
       this.report('resume', 'Go on from the failing statement', 'failed');
-      throw new UserError(`${messageOf(error)} The notebook keeps its patch; run it again from the top.`);
+      throw error;
     });
     const { passed, written } = await plugin.call('outcome', {}, outcome);
     const error = reply.status === 'error' ? `${reply.ename}: ${reply.evalue}`.slice(0, 300) : undefined;
@@ -78,6 +97,7 @@ export class Mend {
     const proofs = await this.prove(passed ? written : []);
     if (typeof proofs === 'string') return this.undoAndFail(proofs);
     await this.showOutputs(outputs);
+    this.reachedEnd = !error;
     const ending = !error
       ? 'Fixed, and the cell ran to its end.'
       : next
@@ -90,9 +110,12 @@ export class Mend {
   }
 
   /** Files that the resumed cell wrote stay. */
-  async undo(): Promise<void> {
+  async undo(): Promise<string[]> {
+    await this.context.plugin.call('ensure_last_mended', { failure: this.found.facts.id }, z.null());
+    this.storeNotes.clear();
     await this.revertCells();
     await this.context.plugin.call('undo', {}, z.null());
+    return [...this.storeNotes];
   }
 
   private mendLive(): Promise<{ awaits: boolean }> {
@@ -128,9 +151,13 @@ export class Mend {
     const index = this.found.cellIndex;
     if (index === undefined || this.remedy.resume === 'save') return;
     try {
-      const cell = (await this.context.store.cells())[index];
-      const unchanged = cell && { index, before: cell.source, after: cell.source };
-      if (unchanged) await this.context.store.apply([{ ...unchanged, inPlaceOfError: outputs }]);
+      const cell = findAgain(this.patchedCell(index), await this.context.store.cells());
+      const unchanged = cell && { index: cell.index, before: cell.source, after: cell.source };
+      // A result's own count is that of the user's next cell.
+      const inPlaceOfError = outputs.map((output) =>
+        'execution_count' in output ? { ...output, execution_count: null } : output,
+      );
+      if (unchanged) await this.write([{ ...unchanged, inPlaceOfError }]);
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
     }
@@ -138,10 +165,25 @@ export class Mend {
 
   private async revertCells(): Promise<void> {
     if (!this.isPatched) return;
-    await this.context.store.apply(
-      this.edits.map(({ index, before, after }) => ({ index, before: after, after: before })),
-    );
+    const cells = this.edits.length > 0 ? await this.context.store.cells() : [];
+    const edits = this.edits.flatMap(({ index, before, after }) => {
+      const patched = findAgain(this.patchedCell(index), cells);
+      if (patched) return [{ index: patched.index, before: after, after: before }];
+      // Ctrl+Z has put this one back already.
+      if (findAgain({ ...this.patchedCell(index), source: before }, cells)) return [];
+      throw new UserError(`Cell ${index + 1} was edited after the fix, so it can't be put back for you.`);
+    });
+    await this.write(edits);
     this.isPatched = false;
+  }
+
+  private patchedCell(index: number): NotebookCell {
+    const cell = this.context.cells[index] ?? { index, kind: 'code', source: '' };
+    return { ...cell, source: this.edits.find((edit) => edit.index === index)?.after ?? cell.source };
+  }
+
+  private async write(edits: CellEdit[]): Promise<void> {
+    for (const note of (await this.context.store.apply(edits)) ?? []) this.storeNotes.add(note);
   }
 
   private async undoAndFail(reason: string): Promise<MendResult> {
@@ -151,13 +193,14 @@ export class Mend {
 
   private failed(reason: string): MendResult {
     const message = `${reason}, so the fix was undone in the source and in memory.`;
-    return { outcome: 'failed', message, proofs: [], created: [], notes: [] };
+    return { outcome: 'failed', message, proofs: [], created: [], notes: [...this.storeNotes] };
   }
 
   private fixed(message: string, proofs: Proof[]): MendResult {
     const { save } = this.found.facts;
     const { needsMain, resume } = this.remedy;
     const notes = [
+      ...this.storeNotes,
       save?.overwrote &&
         resume !== 'save' &&
         `The failed save had already destroyed an older file at ${save.path}.`,

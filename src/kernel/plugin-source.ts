@@ -15,7 +15,7 @@ const serialised = JSON.stringify(modules);
 export const PLUGIN_PACKAGE = `_picklemend_${hash(serialised)}`;
 
 /** One expression that installs the plugin in memory, unless it is there, and binds no name of the user's. */
-export const INSTALL_PLUGIN = `exec(${JSON.stringify(bootstrap)}, {"package": "${PLUGIN_PACKAGE}", "sources": ${JSON.stringify(serialised)}})`;
+export const INSTALL_PLUGIN = `__import__("builtins").exec(${JSON.stringify(bootstrap)}, {"package": "${PLUGIN_PACKAGE}", "sources": ${JSON.stringify(serialised)}})`;
 
 /** An expression for the plugin's `rpc` module, or for None where the plugin is not installed. */
 export const PLUGIN = `__import__("sys").modules.get("${PLUGIN_PACKAGE}.rpc")`;

@@ -38,7 +38,7 @@ export class Plugin {
 
   /** Runs the rest of the failed cell, with its output. */
   resume(awaits: boolean, onText?: (text: string) => void): Promise<Execution> {
-    return this.channel.execute({ code: `${awaits ? 'await ' : ''}${PLUGIN}.session.resume()` }, onText);
+    return this.channel.execute({ code: `${awaits ? 'await ' : ''}${PLUGIN}.session.resume()` }, { onText });
   }
 
   private async ask(method: string, args: object): Promise<z.infer<typeof answer> | undefined> {

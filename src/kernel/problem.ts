@@ -4,6 +4,8 @@ export interface JupyterServer {
   /** With its base path and a final slash. */
   baseUrl: string;
   token: string;
+  /** Sent with every request: the cookies of a password login. */
+  headers?: Record<string, string>;
 }
 
 export type KernelState = 'connecting' | 'idle' | 'busy' | 'restarting' | 'dead' | 'disconnected';
@@ -20,7 +22,7 @@ export interface Problem {
 }
 
 export interface MendStep {
-  id: 'patch' | 'mend' | 'resume' | 'prove';
+  id: 'wait' | 'patch' | 'mend' | 'resume' | 'prove';
   label: string;
   state: 'running' | 'done' | 'failed';
 }
@@ -43,10 +45,12 @@ export interface MendResult {
   created: string[];
   /** What the user should know or do next. */
   notes: string[];
-  /** Set where the rest of the cell then met another error. */
+  /** Set where the rest of the cell then met another error, or where an edit called for a new diagnosis. */
   next?: Problem;
   /** An optional next step to offer, such as moving the definition to a module. */
   followUp?: Problem;
+  /** Positions of the cells that the error kept a Run All from running. Given once the cell has run to its end. */
+  skipped?: number[];
 }
 
 export interface MendOptions {

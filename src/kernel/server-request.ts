@@ -13,6 +13,10 @@ export interface ServerRequest<Reply> {
   timeoutMs?: number;
 }
 
+export class NoAnswer extends UserError {}
+export class Refusal extends UserError {}
+export class Missing extends UserError {}
+
 const errorBody = z.object({ message: z.string().min(1) });
 
 export function encodePath(path: string): string {
@@ -36,9 +40,9 @@ export async function askServer<Reply>(
     text = await response.text();
   } catch {
     const advice = baseUrl.startsWith('https')
-      ? 'it runs and that its certificate is trusted'
+      ? 'it runs, and that its certificate is trusted (NODE_EXTRA_CA_CERTS names a file of more to trust)'
       : 'it is running';
-    throw new UserError(`No Jupyter server answers at ${baseUrl}; check that ${advice}.`);
+    throw new NoAnswer(`No Jupyter server answers at ${baseUrl}; check that ${advice}.`);
   }
 
   const json = parseJson(text);
@@ -51,12 +55,12 @@ export async function askServer<Reply>(
     (denied && !reason?.startsWith('Permission denied')) ||
     /\/login\b/.test(response.redirected ? response.url : '')
   ) {
-    const what = settings.token ? 'refused the token' : 'needs a token';
-    throw new UserError(
-      `The Jupyter server at ${baseUrl} ${what}; \`jupyter server list\` shows the right one.`,
+    const what = settings.token ? 'refused the token or password' : 'needs a token or password';
+    throw new Refusal(
+      `The Jupyter server at ${baseUrl} ${what}; \`jupyter server list\` shows a server's token.`,
     );
   }
-  if (response.status === 404 && whenMissing) throw new UserError(whenMissing);
+  if (response.status === 404 && whenMissing) throw new Missing(whenMissing);
   if (response.ok || response.status === 404) {
     throw new UserError(
       `What answers at ${baseUrl} is not a Jupyter server; check the port and the base path.`,

@@ -30,9 +30,15 @@ const kernelspecs = z.object({
   kernelspecs: z.record(z.string(), z.object({ spec: z.object({ language: z.string().optional() }) })),
 });
 
-export function serverSettings({ baseUrl, token }: JupyterServer): ServerConnection.ISettings {
+/** For Node, whose WebSocket takes headers. That keeps the token out of addresses, which proxies log. */
+export function serverSettings({ baseUrl, token, headers = {} }: JupyterServer): ServerConnection.ISettings {
   silenceServicesChatter();
-  return ServerConnection.makeSettings({ baseUrl, token, appendToken: true });
+  const plain = ServerConnection.makeSettings({ baseUrl, token, appendToken: false });
+  const options = { headers: { ...headers, ...(token && { Authorization: `token ${token}` }) } };
+  const WebSocket = new Proxy(plain.WebSocket, {
+    construct: (base, [url, protocols]) => Reflect.construct(base, [url, protocols, options]),
+  });
+  return { ...plain, WebSocket, init: { ...plain.init, headers } };
 }
 
 export async function listNotebooks(server: JupyterServer): Promise<RunningNotebook[]> {

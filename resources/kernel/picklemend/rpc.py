@@ -25,6 +25,7 @@ class Reply:
 
 def call(request: str) -> Reply:
     try:
+        session.runs.wipe_traces()
         method, arguments = json.loads(request)
         quiet = io.StringIO()
         with warnings.catch_warnings(), contextlib.redirect_stdout(quiet), contextlib.redirect_stderr(quiet):

@@ -9,6 +9,7 @@ import time
 from collections import OrderedDict
 from types import FunctionType, ModuleType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from . import files
 from .actions import Mender
@@ -17,12 +18,12 @@ from .failure import Failure
 from .live import Changes
 from .resources import forget_types
 from .resume import Resumption
-from .sources import Source, cell_ids, register_patched, shell
+from .runs import FailedCell, Runs
+from .sources import Source, register_patched, shell
 from .surroundings import survey
 
 # Each one keeps its frames, and the models in them, alive.
 _MOST_FAILURES = 3
-_MOST_CELL_IDS = 500
 _FRESH_LOAD_LIMIT_S = 300
 _FRESH_LOAD = """
 import importlib, sys
@@ -37,52 +38,56 @@ class Session:
     def __init__(self) -> None:
         self._failures: OrderedDict[int, Failure] = OrderedDict()
         self._last_id = 0
-        self._started: float | None = None
-        self._cell: dict[str, Any] | None = None
+        self.runs = Runs()
+        self._failed_cells: WeakKeyDictionary[Failure, FailedCell] = WeakKeyDictionary()
+        self._last_mended: int | None = None
         self._changes = Changes()
         self._resumption: Resumption | None = None
         self._paths: list[str] = []
         self._resumed_at = 0.0
 
     def watch(self, earlier_result: Any) -> None:
-        """`earlier_result` is that of the last cell from before the client attached."""
-        shell().events.register("pre_run_cell", self._before_cell)
-        shell().events.register("post_run_cell", self._after_cell)
-        if getattr(earlier_result, "info", None) is not None:
-            self._before_cell(earlier_result.info)
-            self._started = None
-            self._after_cell(earlier_result)
+        self.runs.watch(earlier_result)
 
-    def _before_cell(self, info: Any) -> None:
-        self._started = time.time()
-        if cell_id := getattr(info, "cell_id", None):
-            cell_ids[info.raw_cell.strip()] = cell_id
-            if len(cell_ids) > _MOST_CELL_IDS:
-                del cell_ids[next(iter(cell_ids))]
+    def failure_count(self) -> int:
+        """Tells a new error from one that the client has seen."""
+        return self.runs.failure_count
 
-    def _after_cell(self, result: Any) -> None:
-        error = getattr(result, "error_in_exec", None)
-        seconds = time.time() - self._started if self._started else None
-        self._cell = None
-        if error is not None:
-            self._cell = {
-                "error": id(error),
-                "seconds": seconds,
-                "text": result.info.raw_cell,
-                "started": self._started,
-            }
+    def skipped_cells(self) -> list[dict[str, Any]]:
+        return self.runs.skipped
 
-    def last_failure(self) -> dict[str, Any] | None:
-        """The error of the last cell that ran, if it failed."""
-        error = getattr(sys, "last_value", None)
-        if self._cell is None or error is None or id(error) != self._cell["error"]:
+    def note_skipped(self, cells: list[dict[str, Any]]) -> None:
+        self.runs.skipped = cells
+
+    def last_failure(self, earlier: bool = False) -> dict[str, Any] | None:
+        """The error of the last cell that ran. With `earlier`, also one that other cells have run after."""
+        error, ran = getattr(sys, "last_value", None), self.runs.failed
+        if ran is None or error is None or id(error) != ran.error:
             return None
-        failure = Failure(error, self._cell["started"])
-        text = self._cell["text"]
-        cell = {"kind": "cell", "text": text, "cellId": cell_ids.get(text.strip())}
-        return self._keep(
-            failure, {**failure.describe_error(), "seconds": self._cell["seconds"], "cell": cell}
-        )
+        if not ran.is_latest and (not earlier or ran.ran_again or ran.mended_as is not None):
+            return None
+        failure = Failure(error, ran.started)
+        self._failed_cells[failure] = ran
+        cell = {"kind": "cell", "text": ran.text, "cellId": ran.cell_id}
+        described = {**failure.describe_error(), "seconds": ran.seconds, "cell": cell}
+        return self._keep(failure, {**described, "isLatest": ran.is_latest})
+
+    def ensure_stands(self, failure: int) -> None:
+        if failure not in self._failures:
+            raise ValueError("This problem is out of date; run the cell again.")
+        ran = self._failed_cells.get(self._failures[failure])
+        if ran and ran.mended_as not in (None, failure):
+            raise ValueError("This problem was fixed from another window.")
+        if ran and ran.ran_again and ran.mended_as is None:
+            raise ValueError(
+                "The cell has been run again since this error, so there is nothing to go on from."
+            )
+
+    def ensure_last_mended(self, failure: int) -> None:
+        if failure != self._last_mended:
+            raise ValueError(
+                "Another fix has been applied in this kernel since; only the last can be undone."
+            )
 
     def check(self, name: str) -> dict[str, Any]:
         if name not in shell().user_ns:
@@ -126,11 +131,12 @@ class Session:
         self, failure: int, changes: list[dict[str, Any]], actions: list[dict[str, Any]], resume: str
     ) -> dict[str, Any]:
         """Writes the patched files and mends the live objects; all of it or none."""
-        if failure not in self._failures:
-            raise ValueError("this problem is out of date; run the cell again")
+        self.ensure_stands(failure)
         found = self._failures[failure]
         self._changes, self._resumption = Changes(), None
+        self._last_mended = failure
         try:
+            self._note_mended(failure, changes)
             patched = {change["target"]: self._patch(change) for change in changes}
             mender = Mender(found.groups, patched, self._changes)
             for action in actions:
@@ -150,6 +156,12 @@ class Session:
             raise
         self._resumed_at = time.time()
         return {"awaits": bool(self._resumption and self._resumption.awaits)}
+
+    def _note_mended(self, failure: int, changes: list[dict[str, Any]]) -> None:
+        if ran := self._failed_cells.get(self._failures[failure]):
+            self._changes.set_attribute(ran, "mended_as", failure)
+            same = (each["after"] for each in changes if (each["before"] or "").strip() == ran.text.strip())
+            self.runs.resuming = FailedCell(next(same, ran.text), ran.cell_id, ran.error)
 
     def _patch(self, change: dict[str, Any]) -> Source:
         path = change["path"]

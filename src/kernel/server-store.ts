@@ -1,0 +1,106 @@
+import type { ServerConnection } from '@jupyterlab/services';
+import { z } from 'zod';
+import { UserError } from '../core/errors';
+import type { CellEdit, NotebookCell } from '../core/notebook/cells';
+import type { KernelChannel } from './channel';
+import { contentsStore } from './contents-store';
+import type { NotebookStore, StoredCell } from './notebook-store';
+import { askServer } from './server-request';
+import { Tabs, type Tab } from './tabs';
+
+export interface Whereabouts {
+  /** `tab`: open with the extension. `maybe-open`: another client uses its kernel, and did not answer. */
+  place: 'tab' | 'maybe-open' | 'closed';
+  /** Whether the server offers the extension to its pages. */
+  hasExtension: boolean;
+}
+
+export interface ServerStoreOptions {
+  /** Keeps the file's text before its source is patched, and tells where. */
+  backUp?(text: string): Promise<string>;
+  /** Nobody else knows of the server, so the notebook can't be open anywhere. */
+  isPrivate?: boolean;
+}
+
+const RELOAD_NOTE =
+  "The notebook's file has changed. If it is open in Jupyter, choose File > Reload Notebook from Disk.";
+/** How long reads trust that no tab answers. A patch always asks again. */
+const SILENCE_MS = 15_000;
+
+/** A notebook on a server, as a second client edits it: through its open tab, or else in its file. */
+export class ServerStore implements NotebookStore {
+  private readonly tabs: Tabs;
+  private silentUntil = 0;
+
+  constructor(
+    private readonly channel: KernelChannel,
+    private readonly path: string,
+    private readonly options: ServerStoreOptions,
+  ) {
+    this.tabs = new Tabs(channel, path);
+  }
+
+  async cells(): Promise<StoredCell[]> {
+    const { tab } = await this.look(false);
+    return tab?.cells ?? contentsStore(this.settings, this.path).cells();
+  }
+
+  async apply(edits: CellEdit[]): Promise<string[]> {
+    if (edits.length === 0) return [];
+    const patches = edits.some(({ before, after }) => before !== after);
+    const { tab, place } = await this.look(patches);
+    if (tab) return this.tabs.apply(tab, edits).then(() => []);
+    const { backUp } = this.options;
+    let backup: string | undefined;
+    const keep = async (text: string) => void (backup = patches ? await backUp?.(text) : undefined);
+    await contentsStore(this.settings, this.path, keep).apply(edits);
+    return [
+      ...(place === 'maybe-open' ? [RELOAD_NOTE] : []),
+      ...(backup ? [`The notebook as it was is kept at ${backup}.`] : []),
+    ];
+  }
+
+  async run(cells: NotebookCell[]): Promise<boolean> {
+    const { tab } = await this.look(true);
+    if (tab) await this.tabs.run(tab, cells);
+    return tab !== undefined;
+  }
+
+  async whereabouts(): Promise<Whereabouts> {
+    return { place: (await this.look(true)).place, hasExtension: await this.hasExtension() };
+  }
+
+  private get settings(): ServerConnection.ISettings {
+    return this.channel.kernel.serverSettings;
+  }
+
+  private async look(afresh: boolean): Promise<{ place: Whereabouts['place']; tab?: Tab }> {
+    const others = this.options.isPrivate ? 0 : await this.otherClients();
+    if (others === 0) return { place: 'closed' };
+    if ((!afresh && Date.now() < this.silentUntil) || !(await this.hasExtension()))
+      return { place: 'maybe-open' };
+    const tab = await this.tabs.choose(others);
+    this.silentUntil = tab ? 0 : Date.now() + SILENCE_MS;
+    return tab ? { place: 'tab', tab } : { place: 'maybe-open' };
+  }
+
+  private async otherClients(): Promise<number> {
+    const { id, connectionStatus } = this.channel.kernel;
+    const { connections } = await askServer(this.settings, {
+      path: `api/kernels/${encodeURIComponent(id)}`,
+      reply: z.object({ connections: z.number().default(2) }),
+      whenMissing: 'The kernel has stopped; start it again.',
+    });
+    return Math.max(0, connections - Number(connectionStatus === 'connected'));
+  }
+
+  private async hasExtension(): Promise<boolean> {
+    const path = 'lab/extensions/picklemend/package.json';
+    try {
+      return Boolean(await askServer(this.settings, { path, reply: z.object({ name: z.string() }) }));
+    } catch (error) {
+      if (error instanceof UserError) return false;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,83 @@
+import { z } from 'zod';
+import { UserError } from '../core/errors';
+import type { NotebookCell } from '../core/notebook/cells';
+import { sameText } from '../core/python/project';
+import type { KernelChannel } from './channel';
+import { findAgain, type NotebookStore } from './notebook-store';
+import type { Plugin } from './plugin';
+
+const abortedRequests = z.array(z.object({ text: z.string(), cellId: z.string().nullable() }));
+
+/** The cells that an error kept a Run All from running, and going on with them. */
+export class SkippedCells {
+  private offered: NotebookCell[] = [];
+
+  constructor(
+    private readonly channel: KernelChannel,
+    private readonly plugin: Plugin,
+    private readonly store: NotebookStore,
+  ) {}
+
+  /** Gives their positions. `before` is the notebook as it was ahead of the fix, which may have patched some. */
+  async offer(before: NotebookCell[]): Promise<number[]> {
+    const cells = await this.store.cells();
+    const tabKnows = cells.some(({ skipped }) => skipped !== undefined);
+    this.offered = tabKnows ? cells.filter(({ skipped }) => skipped) : await this.aborted(before, cells);
+    return this.offered.map(({ index }) => index);
+  }
+
+  forget(): void {
+    this.offered = [];
+  }
+
+  /** Runs them as the user's own, with history and counts, up to the first that fails. Gives a sentence. */
+  async run(): Promise<string> {
+    const now = await this.store.cells();
+    const cells = this.offered.flatMap((cell) => findAgain(cell, now) ?? []);
+    const isWhole = cells.length > 0 && cells.length === this.offered.length;
+    this.forget();
+    if (!isWhole) throw new UserError('The skipped cells have changed; run them from the notebook.');
+    if (await this.store.run?.(cells)) return 'The skipped cells were started in the notebook.';
+    for (const [position, cell] of cells.entries()) {
+      const request = { code: cell.source, store_history: true };
+      const { reply, outputs } = await this.channel.execute(request, { cellId: cell.id });
+      const index = findAgain(cell, await this.store.cells())?.index;
+      const result = {
+        before: cell.source,
+        after: cell.source,
+        outputs,
+        executionCount: reply.execution_count,
+      };
+      if (index !== undefined) await this.store.apply([{ index, ...result }]);
+      if (reply.status !== 'error') continue;
+      const rest = cells.slice(position + 1).map(({ source, id }) => ({ text: source, cellId: id ?? null }));
+      await this.plugin.call('note_skipped', { cells: rest }, z.null());
+      return `Cell ${(index ?? cell.index) + 1} failed with ${reply.ename}.`;
+    }
+    return 'The skipped cells ran to their end.';
+  }
+
+  /** Offers none unless the notebook has them all, since going on without one could do harm. */
+  private async aborted(before: NotebookCell[], cells: NotebookCell[]): Promise<NotebookCell[]> {
+    const found: NotebookCell[] = [];
+    for (const { text, cellId } of await this.plugin.call('skipped_cells', {}, abortedRequests)) {
+      const alike = cells.filter(
+        ({ kind, source, index }) =>
+          kind === 'code' && (sameText(source, text) || sameText(before[index]?.source ?? source, text)),
+      );
+      const after = found.at(-1)?.index ?? -1;
+      const cell = alike.find(({ id }) => id === cellId) ?? alike.find(({ index }) => index > after);
+      if (!cell) return [];
+      found.push(cell);
+    }
+    return found;
+  }
+}
+
+/** "cell 4", "cells 4 to 6" or "cells 4, 6, 7", from positions. */
+export function nameCells(indices: number[]): string {
+  const numbers = indices.map((index) => index + 1);
+  const isRange = numbers.length > 2 && numbers.every((number, at) => number === numbers[0]! + at);
+  if (isRange) return `cells ${numbers[0]} to ${numbers.at(-1)}`;
+  return `${numbers.length > 1 ? 'cells' : 'cell'} ${numbers.join(', ')}`;
+}
