@@ -2,9 +2,17 @@ import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import lockfile from 'proper-lockfile';
-import { root, runTool, say } from './project.mjs';
+import { root, run, runTool, say } from './project.mjs';
 
-const INPUTS = ['src', 'resources', 'electron.vite.config.ts', 'package.json', 'package-lock.json'];
+const LAB_BUILD = join('scripts', 'build-lab.mjs');
+const INPUTS = [
+  LAB_BUILD,
+  'src',
+  'resources',
+  'electron.vite.config.ts',
+  'package.json',
+  'package-lock.json',
+];
 // Inside a folder that every build empties, so a build made any other way leaves no false stamp.
 const STAMP = join(root, 'out', 'main', '.inputs');
 
@@ -25,6 +33,7 @@ export function build(args = [], options = {}) {
   // A test runner's NODE_ENV would bundle React's development build.
   const env = { ...process.env, NODE_ENV: 'production' };
   if (!runTool('electron-vite', 'electron-vite', ['build', ...args], { ...options, env })) return false;
+  if (!run(process.execPath, [LAB_BUILD], { ...options, env })) return false;
   writeFileSync(STAMP, digest);
   return true;
 }

@@ -49,7 +49,7 @@ export class WatchedNotebook extends Attachment {
     this.kernel.dispose();
   }
 
-  /** The library waits up to half a minute between tries, gives up after seven, and never learns that a kernel has gone. */
+  /** The library waits ever longer between tries, gives up after seven, and never learns that a kernel has gone. */
   private async recover(): Promise<void> {
     if (this.isRecovering) return;
     this.isRecovering = true;

@@ -1,4 +1,10 @@
-import { KernelConnection, type KernelMessage, type ServerConnection } from '@jupyterlab/services';
+import {
+  KernelAPI,
+  KernelConnection,
+  type Kernel,
+  type KernelMessage,
+  type ServerConnection,
+} from '@jupyterlab/services';
 
 /**
  * The library reconnects and greets a kernel by itself, and leaves those promises unhandled, so disposing of
@@ -14,10 +20,26 @@ class Connection extends KernelConnection {
   }
 }
 
+/**
+ * Where a socket fails and this lookup does too, the library sets a timer of up to half a minute that nothing
+ * clears. It keeps Node alive, and then drops a connection that has long been restored.
+ */
+class Lookup extends KernelAPI.KernelAPIClient {
+  override getModel(id: string): Promise<Kernel.IModel | undefined> {
+    return super.getModel(id).catch(() => undefined);
+  }
+}
+
 /** A second client on a running kernel. It leaves comms to the user's own front end. */
 export function connectKernel(
   serverSettings: ServerConnection.ISettings,
   kernelId: string,
 ): KernelConnection {
-  return new Connection({ model: { id: kernelId, name: '' }, serverSettings, handleComms: false });
+  const kernelAPIClient = new Lookup({ serverSettings });
+  return new Connection({
+    model: { id: kernelId, name: '' },
+    serverSettings,
+    kernelAPIClient,
+    handleComms: false,
+  });
 }

@@ -73,11 +73,3 @@ export class SkippedCells {
     return found;
   }
 }
-
-/** "cell 4", "cells 4 to 6" or "cells 4, 6, 7", from positions. */
-export function nameCells(indices: number[]): string {
-  const numbers = indices.map((index) => index + 1);
-  const isRange = numbers.length > 2 && numbers.every((number, at) => number === numbers[0]! + at);
-  if (isRange) return `cells ${numbers[0]} to ${numbers.at(-1)}`;
-  return `${numbers.length > 1 ? 'cells' : 'cell'} ${numbers.join(', ')}`;
-}

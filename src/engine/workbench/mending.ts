@@ -1,6 +1,6 @@
 import type { Attempt, ProblemRecord } from '../../contract/state';
 import { messageOf, UserError } from '../../core/errors';
-import type { MendStep, Problem, Proof } from '../../kernel/problem';
+import type { MendStep, Proof } from '../../kernel/problem';
 import { localDisk } from '../local-disk';
 import type { OpenCheckpoints } from './checkpoints';
 import type { Notebooks } from './notebooks';
@@ -9,8 +9,6 @@ import type { Problems } from './problems';
 const LONGEST_OUTPUT = 20_000;
 const OUTPUT_EVERY_MS = 100;
 const MOST_PROOFS_OPENED = 3;
-const RELOAD_NOTE =
-  "The notebook's file has changed. If it is open in Jupyter, choose File > Reload Notebook from Disk.";
 
 /** Runs fixes, and keeps each problem's record in step with them. */
 export class Mending {
@@ -64,8 +62,7 @@ export class Mending {
       attempt.proofs = await Promise.all(result.proofs.map(located));
       attempt.nextId = next && this.problems.add(notebook, next, { origin: 'error' }).id;
       attempt.followUpId = followUp && this.problems.add(notebook, followUp, { origin: 'follow-up' }).id;
-      const reload = outcome === 'fixed' && changesCells(problem, fixId) ? [RELOAD_NOTE] : [];
-      Object.assign(attempt, { message, created, notes: [...reload, ...notes] });
+      Object.assign(attempt, { message, created, notes });
       for (const other of others) this.problems.change(other.id, { canUndo: false });
       publish({ status: outcome, canUndo: outcome === 'fixed' });
     } catch (error) {
@@ -81,7 +78,7 @@ export class Mending {
 
   async undo(id: string): Promise<string> {
     const { watch } = await this.notebooks.get(this.problems.get(id).notebookId);
-    const { canUndo, attempt, problem } = this.problems.get(id);
+    const { canUndo, attempt } = this.problems.get(id);
     if (!canUndo || !attempt) throw new UserError("Only a notebook's last fix can be undone.");
     // Taken first, so that a second click can't undo the fix before this one.
     this.problems.change(id, { canUndo: false });
@@ -89,10 +86,9 @@ export class Mending {
       this.problems.change(id, { canUndo: true });
       throw error;
     });
-    const notes = changesCells(problem, attempt.fixId) ? [RELOAD_NOTE] : [];
     this.problems.change(id, {
       status: 'undone',
-      attempt: { ...attempt, message, notes, steps: [], output: '', proofs: [], created: [] },
+      attempt: { ...attempt, message, notes: [], steps: [], output: '', proofs: [], created: [] },
     });
     this.problems.withdraw([attempt.followUpId, attempt.nextId]);
     return message;
@@ -106,11 +102,6 @@ export class Mending {
     }
     return (await this.notebooks.get(notebookId)).watch.tryLoad(path);
   }
-}
-
-function changesCells({ diagnoses }: Problem, fixId: string): boolean {
-  const fix = diagnoses.flatMap(({ fixes }) => fixes).find(({ id }) => id === fixId);
-  return fix?.changes.some(({ target }) => target.startsWith('cell:')) ?? false;
 }
 
 function withStep(steps: MendStep[], step: MendStep): MendStep[] {

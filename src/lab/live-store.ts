@@ -1,0 +1,81 @@
+import { NotebookActions, type CellModel, type Outputs } from '@jupyterlab/notebook';
+import { UserError } from '../core/errors';
+import type { CellEdit, CellOutput, NotebookCell } from '../core/notebook/cells';
+import type { NotebookStore, StoredCell } from '../kernel/notebook-store';
+import type { OpenNotebook } from './open-notebook';
+
+/** The cells as this tab shows them, unsaved edits included. A patch is one more such edit. */
+export class LiveStore implements NotebookStore {
+  constructor(private readonly notebook: OpenNotebook) {}
+
+  async cells(): Promise<StoredCell[]> {
+    return this.notebook.cells.map(({ id, type, sharedModel }, index) => ({
+      index,
+      id,
+      kind: type,
+      source: sharedModel.getSource(),
+      skipped: this.notebook.skipped.has(id),
+    }));
+  }
+
+  async apply(edits: CellEdit[]): Promise<void> {
+    const targets = edits.map((edit) => ({ edit, cell: this.unchanged(edit.index, edit.before) }));
+    for (const { edit, cell } of targets) {
+      const isLocked = this.notebook.context.model.readOnly || cell.getMetadata('editable') === false;
+      if (isLocked && edit.after !== edit.before)
+        throw new UserError(`Cell ${edit.index + 1} is read-only; make it editable and try again.`);
+    }
+    for (const { edit, cell } of targets) {
+      if (edit.after !== edit.before) patch(cell, edit);
+      // Outside the undo history, so that Ctrl+Z goes straight to the patch.
+      cell.sharedModel.transact(() => showOutputs(cell, edit), false);
+    }
+  }
+
+  async run(cells: NotebookCell[]): Promise<boolean> {
+    const [view] = this.notebook.views;
+    if (!view) return false;
+    for (const { index, source } of cells) this.unchanged(index, source);
+    const widgets = cells.flatMap(({ index }) => view.content.widgets[index] ?? []);
+    void NotebookActions.runCells(view.content, widgets, view.context.sessionContext);
+    return true;
+  }
+
+  private unchanged(index: number, source: string): CellModel {
+    const cell = this.notebook.cells[index];
+    if (cell?.sharedModel.getSource() === source) return cell;
+    throw new UserError(`Cell ${index + 1} has changed since it was diagnosed, so it was left alone.`);
+  }
+}
+
+/** One step of the cell's undo history, which spans only the lines that differ. */
+function patch({ sharedModel }: CellModel, { before, after }: CellEdit): void {
+  const [old, fresh] = [before.split(/(?<=\n)/), after.split(/(?<=\n)/)];
+  let start = 0;
+  while (old.length > 0 && old[0] === fresh[0]) start += (old.shift(), fresh.shift())!.length;
+  while (old.length > 0 && old.at(-1) === fresh.at(-1)) void (old.pop(), fresh.pop());
+  sharedModel.undoManager?.stopCapturing();
+  sharedModel.updateSource(start, start + old.join('').length, fresh.join(''));
+  sharedModel.undoManager?.stopCapturing();
+}
+
+function showOutputs(cell: CellModel, { outputs, inPlaceOfError, executionCount }: CellEdit): void {
+  if (!cell.outputs) return;
+  if (executionCount !== undefined) cell.executionCount = executionCount;
+  if (outputs) cell.outputs.clear();
+  else if (inPlaceOfError) removeErrors(cell.outputs);
+  for (const output of outputs ?? inPlaceOfError ?? []) {
+    const isResult = output.output_type === 'execute_result';
+    cell.outputs.add(isResult ? { ...output, execution_count: cell.executionCount ?? null } : output);
+  }
+}
+
+function removeErrors(outputs: Outputs): void {
+  const all: CellOutput[] = outputs.toJSON();
+  const kept = all.filter(({ output_type }) => output_type !== 'error');
+  // Where it can, this leaves the others be: a progress bar or a widget would be drawn anew.
+  if (outputs.remove && all.at(-1)?.output_type === 'error' && kept.length === all.length - 1)
+    return outputs.remove(kept.length);
+  outputs.clear();
+  for (const output of kept) outputs.add(output);
+}

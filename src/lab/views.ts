@@ -1,0 +1,72 @@
+import { structuredPatch } from 'diff';
+import type { Diagnosis, Finding, Fix, SourceChange } from '../core/causes/diagnosis';
+import type { MendResult, MendStep } from '../kernel/problem';
+import { element, prose } from './dom';
+
+const FIRST_FINDINGS = 4;
+const STEP_MARKS = { running: '…', done: '✓', failed: '✗' };
+const LINE_KINDS: Record<string, string> = { '+': 'line added', '-': 'line removed' };
+
+export function diagnosisView({ title, findings, explanation }: Diagnosis, withTitle: boolean): HTMLElement {
+  const placed = findings.filter(({ path, origin }) => path.length > 0 || origin);
+  const more = placed.length - FIRST_FINDINGS;
+  return element(
+    'div',
+    'block',
+    withTitle && element('strong', '', ...prose(title)),
+    ...placed.slice(0, FIRST_FINDINGS).map(findingView),
+    more > 0 && element('div', 'muted', `and ${more} more`),
+    element('div', 'text', ...prose(explanation)),
+  );
+}
+
+function findingView({ path, origin }: Finding): HTMLElement {
+  return element(
+    'div',
+    'row',
+    path.length > 0 && element('code', '', path.join('')),
+    origin && element('span', 'muted', `written in ${origin.label}, line ${origin.line}`),
+  );
+}
+
+export function fixSummary({ title, grade, consequence }: Fix): HTMLElement {
+  const badge = element('span', `badge ${grade}`, grade === 'safe' ? 'Safe' : 'Your choice');
+  return element(
+    'div',
+    'grow',
+    element('div', 'row', element('strong', '', ...prose(title)), badge),
+    element('div', 'muted', ...prose(consequence)),
+  );
+}
+
+export function changeView({ label, before, after }: SourceChange): HTMLElement {
+  const ended = (text: string) => text.replaceAll('\r\n', '\n').replace(/([^\n])$/, '$1\n');
+  const { hunks } = structuredPatch('', '', ended(before ?? ''), ended(after), '', '', { context: 2 });
+  const lines = hunks.flatMap((hunk, index) => [
+    index > 0 && element('div', 'line muted', '  ⋯'),
+    ...hunk.lines.map((line) =>
+      element('div', LINE_KINDS[line[0]!] ?? 'line', `${line[0]} ${line.slice(1)}`),
+    ),
+  ]);
+  const code = element('div', 'code', element('div', 'lines', ...lines));
+  code.tabIndex = 0;
+  return element('div', 'change', element('div', 'label', before === null ? `${label} (new)` : label), code);
+}
+
+export function stepsView(steps: MendStep[]): HTMLElement {
+  const items = steps.map(({ label, state }) =>
+    element('span', 'step', element('span', `mark ${state}`, STEP_MARKS[state]), ...prose(label)),
+  );
+  return element('div', 'row steps', ...items);
+}
+
+export function resultDetails({ proofs, created, notes }: MendResult): HTMLElement[] {
+  const sentences = [...created.map((path) => `Added \`${path}\`.`), ...notes];
+  return [
+    ...proofs.map(({ path, summary }) => {
+      const name = Object.assign(element('code', '', path.split(/[\\/]/).at(-1)), { title: path });
+      return element('div', 'row', name, element('span', 'muted', `decodes: ${summary}`));
+    }),
+    ...sentences.map((sentence) => element('div', 'muted text', ...prose(sentence))),
+  ];
+}

@@ -1,0 +1,4 @@
+import { testPython } from '../support/python';
+import { testAttaching } from './suite';
+
+testAttaching(testPython);

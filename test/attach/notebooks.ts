@@ -1,0 +1,90 @@
+import { existsSync } from 'node:fs';
+import { mkdtemp, readFile, writeFile } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { KernelAPI } from '@jupyterlab/services';
+import { onTestFinished, vi } from 'vitest';
+import { readCells } from '../../src/core/notebook/read';
+import { watchNotebook, type WatchOptions } from '../../src/engine/watch-notebook';
+import type { KernelState, MendOptions, Problem } from '../../src/kernel/problem';
+import { serverSettings } from '../../src/kernel/server';
+import { openNotebook, writeNotebook, type TestCell } from '../support/jupyter';
+import type { UsersServer } from '../support/users-server';
+
+export const TRAIN = [
+  'import os, pickle, time',
+  "with open('trainings', 'a') as log:",
+  "    log.write('x')",
+  "model = {'scale': lambda x: x * 2, 'weights': [1, 2, 3]}",
+].join('\n');
+export const SAVE =
+  "print('saving')\nwith open('model.pkl', 'wb') as file:\n    pickle.dump(model, file)\nprint('saved')";
+/** Runs until the test writes the file `go`. */
+export const HOLD = "open('held', 'w').close()\nwhile not os.path.exists('go'):\n    time.sleep(0.02)";
+
+export const eventually = <T>(check: () => T | Promise<T>) =>
+  vi.waitFor(check, { timeout: 60_000, interval: 50 });
+
+/** A notebook in a folder of its own on the server. */
+export async function placeNotebook({ root }: UsersServer, cells: TestCell[]) {
+  const folder = await mkdtemp(join(root, 'case-'));
+  const file = join(folder, 'train.ipynb');
+  await writeNotebook(file, cells);
+  return {
+    folder,
+    file,
+    path: `${basename(folder)}/train.ipynb`,
+    sources: async () => readCells(await readFile(file, 'utf8')).map(({ source }) => source),
+    saved: async () => JSON.parse(await readFile(file, 'utf8')),
+    trainings: async () => (await readFile(join(folder, 'trainings'), 'utf8')).length,
+    held: () => vi.waitUntil(() => existsSync(join(folder, 'held')), { timeout: 60_000 }),
+    release: () => writeFile(join(folder, 'go'), ''),
+  };
+}
+
+/** The same, with the user's client on its kernel, and a way to attach beside that. */
+export async function startNotebook(jupyter: UsersServer, cells: TestCell[]) {
+  const notebook = await placeNotebook(jupyter, cells);
+  const client = await openNotebook(jupyter.server, notebook.path);
+  const { kernelId } = client;
+  onTestFinished(async () => {
+    client.dispose();
+    await KernelAPI.shutdownKernel(kernelId, serverSettings(jupyter.server)).catch(() => undefined);
+  });
+
+  function attach(options: Partial<WatchOptions> = {}) {
+    const heard = { problems: [] as Problem[], states: [] as KernelState[], errors: [] as unknown[] };
+    const detach = new AbortController();
+    onTestFinished(() => detach.abort());
+    const attaching = watchNotebook({
+      server: jupyter.server,
+      kernelId,
+      notebookPath: notebook.path,
+      signal: detach.signal,
+      onProblem: (problem) => heard.problems.push(problem),
+      onState: (state) => heard.states.push(state),
+      onError: (error) => heard.errors.push(error),
+      ...options,
+    });
+    const problem = (at = 0) => vi.waitUntil(() => heard.problems[at], { timeout: 60_000 });
+    return {
+      ...heard,
+      attaching,
+      problem,
+      async mend(mendOptions?: MendOptions, at = 0) {
+        const { id, diagnoses } = await problem(at);
+        return (await attaching).mend(id, diagnoses[0]!.fixes[0]!.id, mendOptions);
+      },
+    };
+  }
+
+  return {
+    ...notebook,
+    client,
+    kernelId,
+    attach,
+    async attached(options?: Partial<WatchOptions>) {
+      const attachment = attach(options);
+      return { ...attachment, watched: await attachment.attaching };
+    },
+  };
+}
