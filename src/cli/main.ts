@@ -57,6 +57,13 @@ program
   .action(async (path: string, options) => (await import('./export')).exportValues(path, options));
 
 program
+  .command('explain')
+  .description('Diagnose a traceback, a log, or the errors stored in a notebook')
+  .argument('[file]', 'default: standard input')
+  .option('--json', 'print one JSON value')
+  .action(async (file: string | undefined, options) => (await import('./explain')).explain(file, options));
+
+program
   .command('fix')
   .description('Run a notebook, and mend its failed saves and loads as they come')
   .argument('<notebook>')

@@ -1,0 +1,91 @@
+import { decodeLog } from '../../traceback/decode';
+import type { Chain } from '../../traceback/logged';
+import { readChains } from '../../traceback/parse';
+import type { Diagnosis } from '../diagnosis';
+import { told } from '../file/told';
+import { device } from './device';
+import { keyMismatch } from './key-mismatch';
+import { liveResource } from './live-resource';
+import { missingGlobal } from './missing-global';
+import { missingModule } from './missing-module';
+import { notACheckpoint } from './not-a-checkpoint';
+import { protocol } from './protocol';
+import { python2 } from './python2';
+import { recursion } from './recursion';
+import { sight, type LogCause, type Reading } from './sighting';
+import { specialToken } from './special-token';
+import { staleDefinition } from './stale-definition';
+import { textMode } from './text-mode';
+import { truncated } from './truncated';
+import { unnamed } from './unnamed';
+import { versionSkew } from './version-skew';
+import { weightsOnly } from './weights-only';
+import { wrongLoader } from './wrong-loader';
+
+/** The first that recognises an error has it, so one that sees through a misleading message comes early. */
+const CAUSES: LogCause[] = [
+  staleDefinition,
+  unnamed,
+  liveResource,
+  specialToken,
+  recursion,
+  device,
+  notACheckpoint,
+  textMode,
+  truncated,
+  wrongLoader,
+  weightsOnly,
+  missingGlobal,
+  missingModule,
+  python2,
+  protocol,
+  versionSkew,
+  keyMismatch,
+];
+
+const MOST_DIAGNOSES = 20;
+
+/** The failed saves and loads in any text, root cause first and each once. Empty if it holds none. */
+export function explainLog(text: string): Diagnosis[] {
+  const raised = new Map<string, Reading>();
+  const spokenOf = new Map<string, Reading>();
+  let sawTraceback = false;
+  for (const chain of readChains(text)) {
+    sawTraceback ||= chain.errors.some(({ frames }) => frames.length > 0);
+    if (chain.hearsay && sawTraceback) continue;
+    const found = chain.hearsay ? spokenOf : raised;
+    for (const reading of readingsOf(chain)) {
+      const key = `${reading.cause} ${reading.subject ?? reading.title}`;
+      if (!found.has(key) && found.size < MOST_DIAGNOSES) found.set(key, reading);
+    }
+  }
+  // Beside a traceback, a warning or a remark is not why the run ended.
+  const readings = raised.size > 0 || sawTraceback ? raised : spokenOf;
+  return [...readings.values()].flatMap(({ cause, title, explanation, subject }) =>
+    told(cause, title, explanation, subject?.slice(0, 200)),
+  );
+}
+
+/** The same for a log file, in UTF-8, UTF-16 or a one-byte code page. */
+export function explainLogBytes(bytes: Uint8Array): Diagnosis[] {
+  return explainLog(decodeLog(bytes));
+}
+
+const OF_A_SAVE = new Set(['lambda', 'local-function', 'local-class', 'library-local']);
+
+function readingsOf({ errors }: Chain): Reading[] {
+  const readings: Reading[] = [];
+  for (const error of errors.map(sight)) {
+    for (const cause of CAUSES) {
+      const reading = cause(error);
+      if (!reading) continue;
+      readings.push(reading);
+      break;
+    }
+  }
+  const [root] = readings;
+  if (!root || !OF_A_SAVE.has(root.cause)) return readings;
+  // What follows is a fallback tripping on the same object, though it may know better whose that is.
+  const named = readings.findLast(({ subject }) => subject?.endsWith(root.subject ?? ''));
+  return [named?.cause === 'library-local' && named.subject ? named : root];
+}
