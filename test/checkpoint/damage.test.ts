@@ -8,6 +8,8 @@ import { openCheckpoint } from '../../src/core/checkpoint/open';
 import { listTensors } from '../../src/core/checkpoint/tensors/list';
 import { measure } from '../../src/core/checkpoint/tensors/survey';
 import { readNumbers } from '../../src/core/checkpoint/tensors/values';
+import { OpcodeListing } from '../../src/core/checkpoint/tree/opcodes';
+import { childrenOf } from '../../src/core/checkpoint/values/value';
 import { walk } from '../../src/core/checkpoint/values/walk';
 import type { ByteSource } from '../../src/core/disk';
 import { UsageError } from '../../src/core/errors';
@@ -140,15 +142,39 @@ test('2^100 ways to one value are walked as one', async () => {
 });
 
 test.each([
-  [{ nodes: 1000 }, 'N0'],
+  [{ values: 1000 }, 'N0'],
   [{ stack: 1000 }, '('],
-  [{ edges: 1000 }, '2a'],
+  [{ values: 1001 }, '2a'],
 ])('past the limit %o, decoding stops', async (limits, repeated) => {
   const { damage, end } = await new Decoder(memorySource(Buffer.from(`]${repeated.repeat(100_000)}.`)), {
     limits,
   }).decode(0);
   expect(damage?.kind).toBe('limit');
   expect(end).toBeLessThan(10_000);
+});
+
+test('the members of a small archive share one limit on values', async () => {
+  const member = Buffer.alloc(15_000_000, 'N');
+  member.write('\x80\x02', 'latin1');
+  member.write('.', member.length - 1);
+  const { summary, contents } = await openBytes(
+    zipSync({ a: member, b: member, c: member, d: member }, { level: 1 }),
+  );
+  expect(summary.damage).toMatchObject({ kind: 'limit', member: 'c' });
+  expect(contents.streams[3]!.graph.nodeCount).toBeLessThan(10);
+});
+
+// Without care, each of these takes the square of its length, and the test times out.
+test.each([
+  ['dict', `}(${'NN'.repeat(200_000)}uq\0`, 'h\x01)\x81h\0b'],
+  ['list', `]${'Na'.repeat(200_000)}q\0`, 'h\x02h\0\x85R'],
+  ['number', `\x8b\x80\x1a\x06\0${'\x7f'.repeat(400_000)}q\0`, 'h\0'],
+  ['line', `V${'a'.repeat(20_000_000)}\nq\0`, 'h\0'],
+])('one large %s that is used over and over costs its size once', async (_, shared, use) => {
+  const names = 'csklearn.svm\nSVC\nq\x01ctorch\nSize\nq\x02';
+  const { summary, contents } = await openBytes(`\x80\x02${names}${shared}(${use.repeat(50_000)}l.`);
+  expect(summary.damage).toBeNull();
+  expect(Array.from(childrenOf(contents.root), ({ value }) => value.preview())).toHaveLength(50_000);
 });
 
 test('files nested without end are refused', async () => {
@@ -215,4 +241,13 @@ test('a pickle above 4 GiB opens, and its bulk is not read', async () => {
   const { tensor } = listTensors(contents).find(({ key }) => key === '1.c')!;
   expect([...(await readNumbers(tensor))]).toEqual([...Array(12).keys()]);
   expect(bytesRead).toBeLessThan(100_000);
+});
+
+test('a joblib array that is built twice is damage, and its opcodes still list', async () => {
+  const dtype = 'cnumpy\ndtype\n(Vu1\ntR';
+  const { summary, contents } = await openBytes(
+    `\x80\x02cjoblib.numpy_pickle\nNumpyArrayWrapper\n)\x81}(Vshape\nK\x01\x85Vdtype\n${dtype}uq\0b\xffh\0b\xff.`,
+  );
+  expect([summary.damage?.kind, summary.tensorCount]).toEqual(['corrupt', 1]);
+  expect(new OpcodeListing(contents.streams).rows(0, 0, 100).rows.at(-1)?.name).toBe('BUILD');
 });

@@ -1,6 +1,7 @@
 import type { Damage } from '../damage';
 import type { ByteSource } from '../disk';
 import type { Graph, Node } from '../pickle/graph';
+import type { Budget } from '../pickle/limits';
 import type { Task } from '../task';
 import type { CheckpointSummary } from './summary';
 import type { Tensor } from './tensors/tensor';
@@ -42,7 +43,8 @@ export interface Input {
   /** The first bytes, `HEAD_BYTES` of them if there are so many. */
   head: Uint8Array;
   member: string | undefined;
-  task: Task;
+  /** For each decoder, which shares the budget with the others. */
+  task: Task & { budget: Budget };
   /** Reads a file that lies inside this one, whatever its format. It never throws a DamageError. */
   readInner(source: ByteSource, member?: string): Promise<Contents>;
   /** Opens a file in the same folder, which closes with the checkpoint. */

@@ -15,6 +15,8 @@ const LOADS_BYTES =
   /^(torch\.storage\._load_from_bytes|(_?pickle|dill(\._dill)?|cloudpickle|joblib|numpy)\.loads)$/;
 const OLD_JOBLIB_ARRAY = /(^|\.)joblib\.numpy_pickle(_compat)?\.Z?NDArrayWrapper$/;
 
+const MOST_TENSORS = 3_000_000;
+
 export interface Interpreted extends Pick<Contents, 'tensors' | 'streams' | 'damage'> {
   stream: PickleStream;
 }
@@ -42,7 +44,17 @@ export async function interpret(
   const found: Interpreted = { stream, tensors: [], streams: [stream], damage: null };
   if (graph.globals.size === 0 && !persistents.tensor) return found;
 
+  const isFull = (node: Node) => {
+    if (stream.tensors.size <= MOST_TENSORS && stream.storages.size <= MOST_TENSORS) return false;
+    found.damage ??= within(input.member, {
+      kind: 'limit',
+      offset: graph.offsetOf(node),
+      reason: `the pickle holds more than ${MOST_TENSORS} tensors`,
+    });
+    return true;
+  };
   for (const node of graph.nodesOf(Kind.Persistent)) {
+    if (isFull(node)) break;
     const id = storageIdOf(graph, node);
     if (id)
       stream.storages.set(
@@ -64,6 +76,7 @@ export async function interpret(
   };
   const nested = new NestedFiles(found, input);
   for (const call of graph.nodesOf(Kind.Call)) {
+    if (isFull(call)) break;
     const callee = classNameOf(graph, call);
     if (callee === undefined || callee === 'collections.OrderedDict') continue;
     let tensor = torchTensorOf(context, call, callee) ?? numpyArrayOf(graph, call, callee, context.absorb);

@@ -1,5 +1,6 @@
 import { DamageError, damageOf } from '../damage';
 import type { ByteSource, Disk } from '../disk';
+import { Budget } from '../pickle/limits';
 import type { Task } from '../task';
 import { HEAD_BYTES, within, type Contents, type Input } from './contents';
 import { formatOf } from './formats/registry';
@@ -11,6 +12,7 @@ const MOST_PARTS = 2_000_000;
 /** Reads the files of one checkpoint, and keeps them open until it closes. */
 export class Reading {
   private readonly opened = new Map<string, Promise<ByteSource>>();
+  private readonly budget = new Budget();
   private parts = 0;
 
   constructor(
@@ -19,7 +21,12 @@ export class Reading {
   ) {}
 
   open(path: string): Promise<ByteSource> {
-    if (!this.opened.has(path)) this.opened.set(path, this.disk.open(path));
+    const counted = async () => {
+      const source = await this.disk.open(path);
+      this.budget.addFile(source.size);
+      return source;
+    };
+    if (!this.opened.has(path)) this.opened.set(path, counted());
     return this.opened.get(path)!;
   }
 
@@ -63,7 +70,7 @@ export class Reading {
       source,
       head,
       member,
-      task: this.task,
+      task: { ...this.task, budget: this.budget },
       readInner: (inner, innerMember) => this.read(inner, folder, innerMember, depth + 1),
       openSibling: (sibling) => this.openIn(folder, sibling),
     };

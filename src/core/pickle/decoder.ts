@@ -2,7 +2,7 @@ import { DamageError, damageOf, type Damage } from '../damage';
 import type { ByteSource } from '../disk';
 import type { Task } from '../task';
 import { Graph, type GlobalName, type Node, type PickleSpan } from './graph';
-import { BULK_BYTES, DECODE_LIMITS, PREVIEW_BYTES, type DecodeLimits } from './limits';
+import { BULK_BYTES, DECODE_LIMITS, PREVIEW_BYTES, type Budget, type DecodeLimits } from './limits';
 import { FAST_MARGIN, Machine } from './machine';
 import {
   HIGHEST_PROTOCOL,
@@ -27,6 +27,7 @@ export interface InlineData {
 export interface DecodeOptions extends Task {
   inline?: InlineData;
   limits?: Partial<DecodeLimits>;
+  budget?: Budget;
   /** How much to read first. Later reads double, up to 4 MiB. */
   firstRead?: number;
 }
@@ -40,6 +41,7 @@ const SMALLEST_WINDOW = 16 * 1024;
 const LARGEST_WINDOW = 4 * 1024 * 1024;
 const LARGEST_SLICE = 64 * 1024;
 const LONGEST_INTEGER = 500_000;
+const MOST_EDGES = 500_000_000;
 const MOST_MAP_ENTRIES = 4_000_000;
 
 /** Decodes the pickles of one stream into one graph. It runs nothing, and never recurses on their depth. */
@@ -71,7 +73,12 @@ export class Decoder {
   finish(): Graph {
     this.retireWindow();
     this.graph.trim();
+    if (this.options.budget) this.options.budget.spent += this.values;
     return this.graph;
+  }
+
+  private get values(): number {
+    return this.graph.nodeCount + this.graph.edgeCount / 4;
   }
 
   private async decodeWith(start: number, inline: InlineData | undefined): Promise<Decoded> {
@@ -170,11 +177,13 @@ export class Decoder {
     const { graph, limits, position } = this;
     const { machine } = run;
     const beyond = (what: string) => new DamageError('limit', position, `the pickle has more than ${what}`);
-    if (graph.nodeCount > limits.nodes) throw beyond(`${limits.nodes} values`);
-    if (graph.edgeCount > limits.edges) throw beyond(`${limits.edges} references`);
+    const { budget } = this.options;
+    const most = Math.min(limits.values, budget?.values ?? Infinity);
+    if ((budget?.spent ?? 0) + this.values > most || graph.edgeCount > MOST_EDGES)
+      throw beyond(`${most} values`);
     if (machine.depth + machine.markCount > limits.stack) throw beyond(`${limits.stack} values open at once`);
-    if (graph.globals.size + machine.farSlots > MOST_MAP_ENTRIES)
-      throw beyond(`${MOST_MAP_ENTRIES} imports or stray memo slots`);
+    if (graph.globals.size + graph.inline.size + machine.farSlots > MOST_MAP_ENTRIES)
+      throw beyond(`${MOST_MAP_ENTRIES} imports, arrays or stray memo slots`);
     // Slices start small, for the sake of files with thousands of tiny pickles.
     const slice = Math.min(LARGEST_SLICE, 128 + position - run.start);
     // Copying a large graph is slow and doubles its memory, so it grows to the size that it is heading for.

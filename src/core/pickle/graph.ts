@@ -105,6 +105,8 @@ export class Graph {
   private readonly windowNodes: number[] = [];
   private readonly windowStarts: number[] = [];
   private readonly joined = new Map<number, Int32Array>();
+  private readonly firstRuns = new Map<Node, number>();
+  private readonly answers = new Map<string, unknown>();
 
   constructor(readonly source: ByteSource) {}
 
@@ -127,20 +129,32 @@ export class Graph {
     let total = 0;
     let runs = 0;
     let only = 0;
-    for (let run = this.links[node]!; run !== 0; run = edges[run]!) {
+    for (let run = this.links[node]!; run !== 0; run = edges[run]!, runs++) {
       if ((edges[run + 1]! & 3) !== role) continue;
       total += edges[run + 1]! >> 2;
-      runs++;
       only = run;
     }
-    if (runs <= 1) return runs === 0 ? NO_NODES : edges.subarray(only + 2, only + 2 + total);
-    const all = new Int32Array(total);
-    for (let run = this.links[node]!; run !== 0; run = edges[run]!) {
-      if ((edges[run + 1]! & 3) !== role) continue;
-      for (let i = edges[run + 1]! >> 2; i > 0; i--) all[--total] = edges[run + 1 + i]!;
+    let all = NO_NODES;
+    if (total > 0 && total === edges[only + 1]! >> 2) all = edges.subarray(only + 2, only + 2 + total);
+    else if (total > 0) {
+      all = new Int32Array(total);
+      for (let run = this.links[node]!; run !== 0; run = edges[run]!) {
+        if ((edges[run + 1]! & 3) !== role) continue;
+        for (let i = edges[run + 1]! >> 2; i > 0; i--) all[--total] = edges[run + 1 + i]!;
+      }
     }
-    if (runs > WORTH_CACHING) this.joined.set(this.links[node]! * 4 + role, all);
+    if (runs > WORTH_CACHING || all.length > WORTH_CACHING ** 2)
+      this.joined.set(this.links[node]! * 4 + role, all);
     return all;
+  }
+
+  /**
+   * Remembers an answer that took long to find. A small file can refer to one large value a million times,
+   * and must not make each of them cost its size.
+   */
+  remembered<T>(question: string, find: () => T): T {
+    if (!this.answers.has(question)) this.answers.set(question, find());
+    return this.answers.get(question) as T;
   }
 
   /** One child of the run that made the node: an operand, or an item of a tuple. 0 if there is none. */
@@ -148,7 +162,6 @@ export class Graph {
     const { edges } = this;
     let run = this.links[node]!;
     if (run === 0) return 0;
-    // A call's operands are stored before any later run, and a walk back could be long.
     if (edges[run] !== 0) run = this.firstRun(node);
     return index < edges[run + 1]! >> 2 ? edges[run + 2 + index]! : 0;
   }
@@ -205,8 +218,6 @@ export class Graph {
     this.edgeCount += children.length + 2;
     return node;
   }
-
-  private readonly firstRuns = new Map<Node, number>();
 
   private firstRun(node: Node): number {
     const known = this.firstRuns.get(node);

@@ -22,12 +22,16 @@ export function boolOf(graph: Graph, node: Node): boolean | undefined {
 export function intOf(graph: Graph, node: Node): number | bigint | undefined {
   if (graph.kind(node) !== Kind.Int) return undefined;
   const at = graph.kept.seek(graph.offsetOf(node));
-  return intArgument(graph.kept.buffer, at);
+  const { buffer } = graph.kept;
+  const mayBeLong =
+    buffer[at] === Op.LONG4 ||
+    ((buffer[at] === Op.INT || buffer[at] === Op.LONG) && lineEnd(graph, node, at) - at > 100);
+  return mayBeLong ? graph.remembered(`int ${node}`, () => intArgument(buffer, at)) : intArgument(buffer, at);
 }
 
 export function intArgument(bytes: Uint8Array, at: number): number | bigint {
-  if (bytes[at] === 0x4b) return bytes[at + 1]!;
   const { layout, head } = opcodeOf(bytes[at])!;
+  if (layout === 'u1') return bytes[at + 1]!;
   if (layout === 'u2') return unsignedAt(bytes, at + 1, 2);
   if (layout === 'i4') return unsignedAt(bytes, at + 1, 4) | 0;
   let value: bigint;
@@ -67,6 +71,13 @@ export function isStringLike(kind: Kind): boolean {
   return (kind >= Kind.Text && kind <= Kind.Str2) || kind === Kind.ByteArray;
 }
 
+/** For the line that starts at `at` in the kept buffer. */
+function lineEnd(graph: Graph, node: Node, at: number): number {
+  const { buffer } = graph.kept;
+  const near = buffer.subarray(at, at + BULK_BYTES).indexOf(0x0a);
+  return at + (near >= 0 ? near : graph.remembered(`line ${node}`, () => buffer.indexOf(0x0a, at) - at));
+}
+
 export function payloadOf(graph: Graph, node: Node): Payload {
   const offset = graph.offsetOf(node);
   const at = graph.kept.seek(offset);
@@ -76,7 +87,7 @@ export function payloadOf(graph: Graph, node: Node): Payload {
     const spelling = graph.kind(node) === Kind.Text ? 'utf8' : 'raw';
     return { start: offset + head, length: unsignedAt(buffer, at + 1, head - 1), spelling };
   }
-  let end = buffer.indexOf(0x0a, at);
+  let end = lineEnd(graph, node, at);
   if (graph.crlf && buffer[end - 1] === 0x0d) end--;
   return code === Op.STRING
     ? { start: offset + 2, length: end - at - 3, spelling: 'string-escape' }

@@ -38,11 +38,16 @@ export function stateOf(graph: Graph, node: Node): Node {
   return graph.children(node, Role.State).at(-1) ?? 0;
 }
 
+const LONG_DICT = 256;
+
 /** `dict[key]`, also for an OrderedDict or any other object that was filled by key. */
 export function valueOf(graph: Graph, dict: Node, key: string): Node {
   const pairs = graph.children(dict, Role.Pairs);
-  for (let i = pairs.length - 2; i >= 0; i -= 2) if (textOf(graph, pairs[i]!) === key) return pairs[i + 1]!;
-  return 0;
+  const find = () => {
+    for (let i = pairs.length - 2; i >= 0; i -= 2) if (textOf(graph, pairs[i]!) === key) return pairs[i + 1]!;
+    return 0;
+  };
+  return pairs.length > LONG_DICT ? graph.remembered(`${dict} ${pairs.length} ${key}`, find) : find();
 }
 
 /** `object.name`, from a state that is a dict, or a pair of dicts as a class with slots writes. */

@@ -65,6 +65,7 @@ const GATHERERS: Partial<Record<OpcodeName, [count: number, role: Role, kind?: K
 const INTEGER = /^[+-]?\d+$/;
 const FLOAT = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$|^[+-]?(inf|infinity|nan)$/i;
 const LONGEST_NUMBER = 1_000_000;
+const LONGEST_FLOAT = 400;
 const LONGEST_NAMES = 8192;
 
 /** Runs one instruction, whichever it is, but for PROTO, FRAME and STOP. */
@@ -212,7 +213,11 @@ export class Stepper {
   private numberKind(name: OpcodeName, instruction: Uint8Array, offset: number): Kind {
     const text = this.line(instruction, offset);
     if (name === 'INT' && (text === '00' || text === '01')) return Kind.Bool;
-    if (name === 'FLOAT' ? FLOAT.test(text) : INTEGER.test(name === 'LONG' ? text.replace(/L$/, '') : text)) {
+    if (
+      name === 'FLOAT'
+        ? text.length < LONGEST_FLOAT && FLOAT.test(text)
+        : INTEGER.test(name === 'LONG' ? text.replace(/L$/, '') : text)
+    ) {
       return name === 'FLOAT' ? Kind.Float : Kind.Int;
     }
     throw new DamageError('corrupt', offset, `${name} is not followed by a number`);

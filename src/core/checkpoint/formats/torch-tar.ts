@@ -60,7 +60,7 @@ class Records {
     readonly source: ByteSource,
     input: Input,
   ) {
-    this.decoder = new Decoder(source, { signal: input.task.signal });
+    this.decoder = new Decoder(source, input.task);
   }
 
   async pickle(): Promise<Node> {

@@ -1,5 +1,5 @@
 import type { InlineData } from '../../pickle/decoder';
-import { Kind, type Graph, type Node } from '../../pickle/graph';
+import { Kind, Role, type Graph, type Node } from '../../pickle/graph';
 import { boolOf, textOf } from '../../pickle/scalars';
 import {
   argumentOf,
@@ -38,7 +38,8 @@ export function pickledDtypeOf(graph: Graph, node: Node): PickledDtype | undefin
   if (callee?.endsWith('._convert_to_stringdtype_kwargs'))
     return { dtype: { ...OBJECT, name: 'StringDType128' }, bigEndian: false };
   if (callee !== 'numpy.dtype') return undefined;
-  const field = (index: number) => itemOf(graph, stateOf(graph, node), index);
+  const state = stateOf(graph, node);
+  const field = (index: number) => (graph.kind(state) === Kind.Tuple ? graph.part(state, index) : 0);
   const scalarType = argumentOf(graph, node, 0);
   // A record's dtype names its scalar class in place of a code.
   let code = textOf(graph, scalarType) ?? `V${sizeOf(graph, field(5)) ?? ''}`;
@@ -142,7 +143,11 @@ export const JOBLIB_ARRAYS: InlineData = {
   announces: (name) => JOBLIB_ARRAY.test(name.dotted),
   after(graph, node, offset) {
     if (!JOBLIB_ARRAY.test(classNameOf(graph, node) ?? '')) return undefined;
-    const layout = joblibLayout(graph, node);
+    // joblib builds each wrapper once, from a handful of fields.
+    const isPlain =
+      graph.children(node, Role.State).length === 1 &&
+      graph.children(stateOf(graph, node), Role.Pairs).length <= 64;
+    const layout = isPlain && joblibLayout(graph, node);
     if (!layout) throw new DamageError('corrupt', offset, "a joblib array's shape or type can't be read");
     if (layout.dtype.kind === 'object') return 'pickle';
     const padded = graph.kind(attributeOf(graph, node, 'numpy_array_alignment_bytes')) === Kind.Int;

@@ -150,8 +150,8 @@ const RECOGNISERS = new Map<string, Recogniser>([
   [
     'uuid.UUID',
     described('object', 'UUID', (graph, call) =>
-      intOf(graph, attributeOf(graph, call, 'int'))
-        ?.toString(16)
+      BigInt.asUintN(128, BigInt(intOf(graph, attributeOf(graph, call, 'int')) ?? 0))
+        .toString(16)
         .padStart(32, '0')
         .replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-'),
     ),

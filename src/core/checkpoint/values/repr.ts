@@ -77,7 +77,12 @@ function scalarRepr(graph: Graph, node: Node): string {
   const kind = graph.kind(node);
   if (kind <= Kind.None) return kind === Kind.None ? 'None' : '?';
   if (kind === Kind.Bool) return boolOf(graph, node) ? 'True' : 'False';
-  if (kind === Kind.Int) return String(intOf(graph, node));
+  if (kind === Kind.Int) {
+    const value = intOf(graph, node)!;
+    return Number.isFinite(Number(value))
+      ? String(value)
+      : graph.remembered(`digits ${node}`, () => clipped(String(value), 2000));
+  }
   if (kind === Kind.Float) return floatText(floatOf(graph, node)!);
   const text = stringOf(graph, node)!;
   const spelled =
