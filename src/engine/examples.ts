@@ -1,7 +1,8 @@
-import { writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import forecaster from '../../resources/examples/lambda-feature/forecaster.ipynb?raw';
-import { UsageError } from '../core/errors';
+import { execFile } from 'node:child_process';
+import { mkdir, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import { UsageError, UserError } from '../core/errors';
 import { contentsStore } from '../kernel/contents-store';
 import type { JupyterServer } from '../kernel/problem';
 import { connectCellRunner } from '../kernel/run-cells';
@@ -13,6 +14,8 @@ export interface Example {
   id: string;
   title: string;
   description: string;
+  /** Libraries that the user's Python must have. */
+  needs: string[];
 }
 
 export interface RunningExample {
@@ -27,18 +30,48 @@ export interface RunningExample {
 }
 
 /** The files are in the bundle, so an example runs wherever the code does. */
-const EXAMPLES: (Example & { notebookPath: string; files: Record<string, string> })[] = [
+const FILES = import.meta.glob<string>('../../resources/examples/**/*.{ipynb,py,json}', {
+  query: '?raw',
+  import: 'default',
+  eager: true,
+});
+
+/** Each id is a folder in `resources/examples`. */
+const EXAMPLES: Example[] = [
   {
     id: 'lambda-feature',
     title: "A trained model that won't save",
     description: 'A forecaster trains, then fails to save because an earlier cell gave it a lambda.',
-    notebookPath: 'forecaster.ipynb',
-    files: { 'forecaster.ipynb': forecaster },
+    needs: [],
+  },
+  {
+    id: 'library-class',
+    title: "A library's class inside the model",
+    description: "The model holds a data loader, whose dataset has a class that pickle can't name.",
+    needs: ['torch'],
+  },
+  {
+    id: 'missing-class',
+    title: 'A class that only the training script had',
+    description: "A colleague's training_args.bin names a class that this notebook never defined.",
+    needs: ['torch'],
+  },
+  {
+    id: 'saved-on-gpu',
+    title: 'Saved on a GPU, loaded without one',
+    description: "dill.load fails, and the error's own advice can't work.",
+    needs: ['torch', 'dill'],
+  },
+  {
+    id: 'special-tokens',
+    title: 'A tokenizer that recurses',
+    description: 'Its config names special tokens that its vocabulary lacks.',
+    needs: ['transformers'],
   },
 ];
 
 export function listExamples(): Example[] {
-  return EXAMPLES.map(({ id, title, description }) => ({ id, title, description }));
+  return EXAMPLES;
 }
 
 /** Starts a private Jupyter server and a kernel on a copy of the example. Nothing runs until `run`. */
@@ -52,10 +85,20 @@ export async function startExample(
       `There is no example "${id}"; choose from ${EXAMPLES.map((each) => each.id).join(', ')}.`,
     );
   }
-  const { notebookPath, files } = example;
-  const { server, root: folder, close } = await startPrivateServer(options);
+  const files = Object.entries(FILES).flatMap(([path, text]) =>
+    path
+      .split(`/${id}/`)
+      .slice(1)
+      .map((name) => ({ name, text })),
+  );
+  const notebookPath = files.find(({ name }) => name.endsWith('.ipynb'))!.name;
+  const { server, root: folder, python, close } = await startPrivateServer(options);
   try {
-    await Promise.all(Object.entries(files).map(([path, text]) => writeFile(join(folder, path), text)));
+    await requireLibraries(python, example.needs);
+    for (const { name, text } of files) {
+      await mkdir(dirname(join(folder, name)), { recursive: true });
+      await writeFile(join(folder, name), text);
+    }
     const kernelId = await startNotebookKernel(server, notebookPath);
     const runner = await connectCellRunner(server, kernelId);
     return {
@@ -79,4 +122,14 @@ export async function startExample(
     await close();
     throw error;
   }
+}
+
+async function requireLibraries(python: string, libraries: string[]): Promise<void> {
+  const script =
+    'import importlib.util, sys; print(*(n for n in sys.argv[1:] if not importlib.util.find_spec(n)))';
+  const lacking = (await promisify(execFile)(python, ['-c', script, ...libraries])).stdout.trim();
+  if (lacking === '') return;
+  throw new UserError(
+    `This example needs ${lacking.replaceAll(' ', ' and ')}; start Picklemend from an environment that has it, or run \`${python} -m pip install ${lacking}\`.`,
+  );
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { failureFacts } from '../core/causes/evidence';
 import type { Remedy } from '../core/causes/remedy';
-import { diagnoseMainDependence } from '../core/causes/save/diagnose';
+import { diagnoseMainDependence } from '../core/causes/save/needs-main';
 import { openCheckpoint } from '../core/checkpoint/open';
 import type { Disk } from '../core/disk';
 import { UserError } from '../core/errors';

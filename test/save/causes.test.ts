@@ -202,6 +202,18 @@ describe('mends', () => {
     await run.fresh('import pickle; assert pickle.load(open("a.pkl", "rb")) == [1]');
   });
 
+  it("a notebook's function that killed a spawned worker", async () => {
+    const run = await failing(python`
+      import concurrent.futures, multiprocessing
+      def twice(x):
+          return 2 * x
+      with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+          doubled = list(pool.map(twice, [1, 2]))`);
+    expect(run.causes).toEqual(['missing-global']);
+    await run.mend();
+    await run.holds('assert doubled == [2, 4]');
+  });
+
   it('a lambda for spawned workers, in a module', async () => {
     const run = await failing(python`
       import multiprocessing
@@ -249,6 +261,13 @@ describe('declines, and offers a choice for', () => {
     await run.mend('use-current-definition');
     await run.replays('assert pickle.loads(data).n() == 2');
   });
+});
+
+it('falls back on the traceback where the object is out of reach', async () => {
+  const run = await failing(
+    'import pickle\nraise pickle.PicklingError("Can\'t pickle <function <lambda> at 0x7f>: attribute lookup <lambda> on __main__ failed")',
+  );
+  expect([run.causes, run.fixes]).toEqual([['lambda'], []]);
 });
 
 it('stays silent on an error that is no save failure', async () => {

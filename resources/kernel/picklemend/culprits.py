@@ -12,10 +12,12 @@ from typing import Any
 
 from .codes import fingerprint, global_names
 from .frames import MISSING
-from .paths import assignable_prefix, path_of, places_of, trail_steps
+from .paths import assignable_prefix, path_of, paths_to, places_of, trail_steps
 from .resources import resource_details
 from .sites import class_site, function_site
 from .walk import Culprit, Trail, class_captures, closure_of, found_by_name, wrapped_name
+
+UNNAMED = "the saved value"
 
 _MOST_PATHS = 5
 _TOO_DEEP = 150
@@ -58,8 +60,11 @@ def _origin(culprit: Culprit) -> object:
 def describe(group: Group, root: str, names: dict[str, object]) -> dict[str, Any]:
     """`names` are the variables that the user's failing statement mentions."""
     first = group.members[0]
+    # A library's own wrapping, such as a worker's arguments, says less than the way from the user's variable.
+    familiar = paths_to(names, first.value) if root == UNNAMED else []
     facts = {
-        "paths": [path_of(root, member.trail) for member in group.members[:_MOST_PATHS]],
+        "paths": familiar[:_MOST_PATHS]
+        or [path_of(root, member.trail) for member in group.members[:_MOST_PATHS]],
         "count": len(group.members),
         "cuts": _cuts(group, root),
     }

@@ -13,7 +13,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from .codes import all_codes
-from .culprits import Group, describe, describe_chain, describe_code, grouped
+from .culprits import UNNAMED, Group, describe, describe_chain, describe_code, grouped
 from .files import born_at, path_of_file
 from .frames import MISSING, Frame, chain_of, frames_of, inner_statements, own_nodes
 from .load_facts import describe_endless_getattr, describe_load
@@ -44,12 +44,11 @@ class Failure:
 
     def describe_error(self) -> dict[str, Any]:
         assert self.error
-        self.save = self._find_save()
-        load = None if self.save else describe_load(self.error)
-        if load:
-            self.frames, self.loaded_file = load.frames, load.file
-        endless = describe_endless_getattr(self.error) if load or self.save else None
-        save_facts = self._describe_save(self.save) if self.save else None
+        try:
+            evidence = self._evidence(self.error)
+        except Exception:
+            # The user's objects can raise anything while they are looked at. The traceback alone still tells much.
+            evidence = {"statement": None, "save": None, "resume": None}
         text = "".join(traceback.format_exception(type(self.error), self.error, self.error.__traceback__, 60))
         if len(text) > _LONGEST_TRACEBACK:
             text = f"{text[: _LONGEST_TRACEBACK // 2]}\n  ...\n{text[-_LONGEST_TRACEBACK // 2 :]}"
@@ -59,11 +58,24 @@ class Failure:
                 "message": str(self.error)[:4000],
                 "traceback": text,
             },
+            **evidence,
+        }
+
+    def _evidence(self, error: BaseException) -> dict[str, Any]:
+        self.save = self._find_save()
+        load = None if self.save else describe_load(error)
+        if load:
+            self.frames, self.loaded_file = load.frames, load.file
+        extras = {
+            "endlessGetattr": describe_endless_getattr(error) if load or self.save else None,
+            "workersLack": self._names_workers_lack(),
+        }
+        return {
             "statement": describe_statement(self.user_frame),
-            "save": save_facts,
-            **(load.facts if load else {}),
-            **({"endlessGetattr": endless} if endless else {}),
+            "save": self._describe_save(self.save) if self.save else None,
             "resume": self._describe_resumption(),
+            **(load.facts if load else {}),
+            **{name: found for name, found in extras.items() if found},
         }
 
     def describe_value(self, name: str, value: object) -> dict[str, Any]:
@@ -90,7 +102,7 @@ class Failure:
         text = frame.text_of(save.value_node) if frame and by_user and save.value_node else ""
         root = next((name for name, value in names.items() if value is save.value), None) or text
         if not root or len(root) > 40 or "\n" in root:
-            root = "the saved value"
+            root = UNNAMED
         path = path_of_file(save.file)
         facts = {
             "saver": save.saver.name,
@@ -102,7 +114,8 @@ class Failure:
             "libraries": sorted({each.module.split(".")[0] for each in save.callers if not each.is_users}),
         }
         if save.value is not MISSING:
-            return {**facts, **self._describe_walk(walk(save.value, save.mode), root, names)}
+            found = walk(save.value, save.mode, for_workers=save.saver.name == "multiprocessing")
+            return {**facts, **self._describe_walk(found, root, names)}
         culprits = [describe_code(code, name) for code, name in self._named_in_message(save)]
         self.groups = [Group([]) for _ in culprits]
         return {
@@ -163,6 +176,13 @@ class Failure:
         except (ValueError, SyntaxError):
             return None
 
+    def _names_workers_lack(self) -> list[str]:
+        """A spawned worker dies on a name from `__main__`, and its parent only hears that it died."""
+        died = re.search("terminated abruptly|exited unexpectedly", str(self.error))
+        if not died or self.save or not _spawns(self.frames):
+            return []
+        return sorted(walk(list(_mentioned(self.user_frame).values()), "pickle", for_workers=True).main_names)
+
     def rewind(self) -> None:
         """A load that failed has moved on in a file that is still open."""
         file = self.loaded_file
@@ -215,6 +235,10 @@ def _spawns(frames: list[Frame]) -> bool:
             *(_mentioned(frame).values() if frame.is_users else ()),
         ]
         for value in values:
+            if type(value).__name__ == "DataLoader" and (
+                context := getattr(value, "multiprocessing_context", None)
+            ):
+                return bool(context.get_start_method() != "fork")
             if type(value).__module__.startswith(("multiprocessing", "concurrent")):
                 context = getattr(value, "_mp_context", None) or getattr(value, "_ctx", None)
                 if context is not None:

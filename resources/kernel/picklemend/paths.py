@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import keyword
 from collections import deque
-from types import FunctionType, ModuleType
+from contextlib import suppress
+from types import FrameType, FunctionType, MemberDescriptorType, ModuleType, TracebackType
 from typing import Any, Callable, Iterator
 
 from .walk import Trail
@@ -12,6 +13,7 @@ from .walk import Trail
 _LONGEST_SHOWN = 24
 _MOST_SEARCHED = 2_000_000
 _MOST_PLACES = 6
+_OPAQUE = (type, ModuleType, FunctionType, FrameType, TracebackType)
 
 
 def trail_steps(trail: Trail | None) -> list[Trail]:
@@ -85,6 +87,19 @@ def places_of(roots: dict[str, object], wanted: Callable[[object], bool]) -> lis
     Where all items of one collection hold such a part alike, one entry stands for them: `each` is what
     to loop over and `path` goes on from the item.
     """
+    found = _search(roots, wanted)
+    if len(found) <= _MOST_PLACES:
+        return [{"path": _expression(trail)} for trail in found]
+    return _as_loop(found)
+
+
+def paths_to(roots: dict[str, object], value: object) -> list[list[str]]:
+    """To the value itself, or to an instance of it."""
+    found = _search(roots, lambda part: part is value or type(part) is value)
+    return [path_of(_root_name(trail), trail) for trail in found[:_MOST_PLACES]]
+
+
+def _search(roots: dict[str, object], wanted: Callable[[object], bool]) -> list[Trail]:
     pending: deque[Trail] = deque((None, "root", name, value, 0) for name, value in roots.items())
     seen: set[int] = set()
     found: list[Trail] = []
@@ -95,35 +110,39 @@ def places_of(roots: dict[str, object], wanted: Callable[[object], bool]) -> lis
         if id(trail[3]) not in seen:
             seen.add(id(trail[3]))
             pending.extend((trail, kind, key, part, trail[4] + 1) for kind, key, part in _held(trail[3]))
-    if len(found) <= _MOST_PLACES:
-        return [{"path": _expression(trail)} for trail in found]
-    return _as_loop(found)
+    return found
 
 
 def _held(value: Any) -> Iterator[tuple[str, Any, Any]]:
     kind = type(value)
-    if kind in (str, int, float, bool, bytes, FunctionType) or issubclass(kind, (type, ModuleType)):
+    if kind in (str, int, float, bool, bytes) or issubclass(kind, _OPAQUE):
         return
     if issubclass(kind, dict):
         yield from (("item", key, part) for key, part in dict.items(value) if _is_literal(key))
     elif issubclass(kind, (list, tuple, deque)):
         yield from (("item", index, part) for index, part in enumerate(value))
-    slots = [name for base in kind.__mro__ for name in vars(base).get("__slots__", ())]
-    for name in [*slots, "default_factory"]:
-        if hasattr(kind, name) and not name.startswith("__") and hasattr(value, name):
-            yield ("attribute", name, getattr(value, name))
-    if kind.__dictoffset__:
-        yield from (("attribute", name, part) for name, part in vars(value).items())
+    # Through the descriptors themselves, so that no `__getattr__` or property of the user's runs.
+    for base in kind.__mro__:
+        for name, slot in vars(base).items():
+            if type(slot) is MemberDescriptorType and not name.startswith("__"):
+                with suppress(AttributeError):
+                    yield ("attribute", name, slot.__get__(value))
+    with suppress(AttributeError):
+        yield from (("attribute", *pair) for pair in object.__getattribute__(value, "__dict__").items())
 
 
 def _text(steps: list[Trail]) -> str:
     return "".join(_without_module_tables([_step_text(step[1], step[2]) for step in steps]))
 
 
+def _root_name(trail: Any) -> str:
+    while trail[0] is not None:
+        trail = trail[0]
+    return str(trail[2])
+
+
 def _expression(trail: Trail) -> str:
-    steps = trail_steps(trail)
-    root: Any = steps[0][0] if steps else trail
-    return str(root[2]) + _text(steps)
+    return _root_name(trail) + _text(trail_steps(trail))
 
 
 def _as_loop(found: list[Trail]) -> list[dict[str, str]] | None:

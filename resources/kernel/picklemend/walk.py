@@ -8,6 +8,7 @@ import sys
 import time
 from collections import OrderedDict
 from dataclasses import dataclass, field
+from multiprocessing.process import BaseProcess
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, Iterable, Iterator, Optional, Tuple
 
@@ -43,8 +44,9 @@ class Walk:
     """Definitions of `__main__` that are saved by name."""
 
 
-def walk(root: object, mode: Mode, time_limit_s: float = _TIME_LIMIT_S) -> Walk:
-    return _Walker(time_limit_s).run(root, mode)
+def walk(root: object, mode: Mode, time_limit_s: float = _TIME_LIMIT_S, for_workers: bool = False) -> Walk:
+    """multiprocessing can send its own queues and locks to a worker, though nothing else can save them."""
+    return _Walker(time_limit_s, for_workers).run(root, mode)
 
 
 def closure_of(function: FunctionType) -> dict[str, Any]:
@@ -80,7 +82,8 @@ def class_captures(cls: type, lasting: bool = False) -> dict[str, Any]:
 
 
 class _Walker:
-    def __init__(self, time_limit_s: float) -> None:
+    def __init__(self, time_limit_s: float, for_workers: bool) -> None:
+        self.for_workers = for_workers
         self.result = Walk()
         self.deadline = time.monotonic() + time_limit_s
         # Values are kept, or a temporary's id would come round again.
@@ -143,6 +146,9 @@ class _Walker:
         if issubclass(kind, self.array):
             return [("flat", i, item) for i, item in enumerate(value.flat)] if value.dtype.kind == "O" else ()
         if kind.__module__ == "torch.storage":
+            return ()
+        is_plumbing = kind.__module__.startswith(("multiprocessing.", "torch.multiprocessing."))
+        if self.for_workers and is_plumbing and not issubclass(kind, BaseProcess):
             return ()
         resource = resource_kind(value)
         if resource and kind not in copyreg.dispatch_table:

@@ -2,8 +2,10 @@ import type { Project } from '../python/project';
 import type { FailureFacts } from './evidence';
 import { diagnoseLoad, type LoadingKernel } from './load/diagnose';
 import { diagnoseKeyMismatch } from './load/key-mismatch';
+import { explainLog } from './log';
 import type { Verdict } from './remedy';
 import { diagnoseSave } from './save/diagnose';
+import { diagnoseDeadWorkers } from './save/needs-main';
 
 /** For an error in a live kernel. Empty where it is no save or load failure. */
 export async function diagnose(
@@ -11,6 +13,18 @@ export async function diagnose(
   project: Project,
   kernel: LoadingKernel,
 ): Promise<Verdict[]> {
+  const verdicts = await fromLiveEvidence(facts, project, kernel);
+  if (verdicts.length > 0 || !facts.error) return verdicts;
+  // The object or the file was out of reach, as after a failure in another process. The traceback may still tell.
+  return explainLog(facts.error.traceback).map((diagnosis) => ({ ...diagnosis, fixes: [] }));
+}
+
+async function fromLiveEvidence(
+  facts: FailureFacts,
+  project: Project,
+  kernel: LoadingKernel,
+): Promise<Verdict[]> {
+  if (facts.workersLack) return diagnoseDeadWorkers(facts, project, facts.workersLack);
   if (facts.load || facts.endlessGetattr) return diagnoseLoad(facts, project, kernel);
   return facts.stateDicts ? diagnoseKeyMismatch(facts, project) : diagnoseSave(facts, project);
 }

@@ -169,6 +169,8 @@ export const failureFacts = z.object({
   resume: z.object({ repeats: z.string().nullable() }).nullable(),
   save: saveFacts.nullable(),
   load: loadFacts.optional(),
+  /** The notebook's definitions that were sent to spawned workers, which then died. */
+  workersLack: z.array(z.string()).optional(),
   stateDicts: stateDictFacts.optional(),
   /** A `__getattr__` that called itself without end on an object that had no attributes yet. */
   endlessGetattr: z.object({ site: definitionSite, attribute: z.string() }).optional(),

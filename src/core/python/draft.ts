@@ -252,3 +252,12 @@ function definitionEdits(unit: Unit, { definitions }: Changes): Edit[] {
     return { start: at, end: at, text: () => (needsGap ? gap : '') + text() };
   });
 }
+
+export function attempt<Result>(make: () => Result): Result | Refusal {
+  try {
+    return make();
+  } catch (error) {
+    if (error instanceof Refusal) return error;
+    throw error;
+  }
+}

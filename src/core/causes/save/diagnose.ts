@@ -1,4 +1,4 @@
-import { Refusal } from '../../python/draft';
+import { attempt, Refusal } from '../../python/draft';
 import type { Project } from '../../python/project';
 import type { Culprit, FailureFacts } from '../evidence';
 import type { Remedy, Verdict } from '../remedy';
@@ -6,7 +6,7 @@ import { resumptionNotice } from '../resumption';
 import type { Allowances, SaveCase } from './cause';
 import { choicesFor } from './choices';
 import { diagnoseDeepChain } from './deep-chain';
-import { causeOf, inModule, mendCulprits, type Mend } from './mending';
+import { causeOf, mendCulprits, type Mend } from './mending';
 import { diagnoseTextModeSave } from './text-mode';
 
 /** One diagnosis for each culprit of a failed save. A safe fix clears them all, or is not offered. */
@@ -95,37 +95,4 @@ function safeFixes(found: SaveCase, mend: Mend): Remedy[] {
       consequence,
     },
   ];
-}
-
-/** After a hoist into a cell: the step that lets other processes load the file. */
-export function diagnoseMainDependence(facts: FailureFacts, project: Project, names: string[]): Verdict[] {
-  const moved = attempt(() => inModule({ project, facts }, { changes: [], actions: [], needsMain: names }));
-  if (moved instanceof Refusal) return [];
-  const fix: Remedy = {
-    ...moved,
-    id: 'move-to-module',
-    title: `Move the definitions to ${moved.changes[0]!.label}`,
-    grade: 'safe',
-    consequence: 'Keeps what is in memory and saves the file again. Nothing else is run.',
-    resume: 'save',
-  };
-  return [
-    {
-      cause: 'missing-global',
-      subject: `__main__.${names[0]}`,
-      title: 'The file loads only where this notebook has run',
-      explanation: `It names ${names.map((name) => `\`${name}\``).join(', ')} in \`__main__\`. In a module beside the notebook, any script can import that.`,
-      findings: [],
-      fixes: [fix],
-    },
-  ];
-}
-
-function attempt<Result>(make: () => Result): Result | Refusal {
-  try {
-    return make();
-  } catch (error) {
-    if (error instanceof Refusal) return error;
-    throw error;
-  }
 }

@@ -79,7 +79,9 @@ export class Grader {
     const { name, nodes, calls } = usage;
     if (!name.resolved)
       return { grade: 'dangerous', reason: 'is a name that is only put together while loading' };
-    if (this.storesCode && WIRING.test(name.dotted))
+    // dill gives a stored function its module's globals as `module.__dict__`.
+    const isGlobals = name.name === '__dict__' && !nodes.some((node) => graph.wasModified(node));
+    if (this.storesCode && (WIRING.test(name.dotted) || isGlobals))
       return { grade: 'runs-code', reason: 'helps to rebuild code that is stored in the file' };
     if (nodes.some((node) => graph.wasModified(node))) {
       return { grade: 'dangerous', reason: 'is changed by the file, for the whole process' };
