@@ -74,6 +74,27 @@ program
   .action(async (notebook: string, options) => (await import('./fix')).fix(notebook, options));
 
 program
+  .command('watch')
+  .description('Attach to running notebooks, and print diagnoses as errors come')
+  .option('--server <url>', "a server's address; token in it, or token or password in JUPYTER_TOKEN")
+  .option('--notebook <path>', 'only this notebook (default: all that run)')
+  .option('--fix', 'apply safe fixes')
+  .option('--json', 'print one JSON line for each diagnosis and each result')
+  .action(async (options) => (await import('./watch')).watch(options));
+
+const lab = program.command('lab').description('Add or remove the JupyterLab extension for this user');
+lab
+  .command('install')
+  .description('Add the extension to JupyterLab 4 and Notebook 7')
+  .option('--json', 'print the outcome as JSON')
+  .action(async (options) => (await import('./lab')).install(options));
+lab
+  .command('uninstall')
+  .description('Remove the extension')
+  .option('--json', 'print the outcome as JSON')
+  .action(async (options) => (await import('./lab')).uninstall(options));
+
+program
   .command('demo')
   .description('Run an example notebook to its error and mend it, with no window')
   .argument('[example]', "the example's id (default: the first)")

@@ -1,5 +1,6 @@
 import type { RowDetails, RowWindow } from '../core/checkpoint/tree/rows';
 import type { DiskEntry } from '../core/disk';
+import type { Whereabouts } from '../kernel/problem';
 import { problemRecord, workbenchState, type ServerEntry, type WorkbenchState } from './state';
 import { z } from './zod';
 
@@ -56,10 +57,15 @@ export const CALLS = {
   variables: takes({ notebookId: id }).gives<{ name: string; type: string }[]>(),
   /** Gives the id of a new problem, or null where the variable will save. */
   check: takes({ notebookId: id, name: id }).gives<string | null>(),
+  whereabouts: takes({ notebookId: id }).gives<Whereabouts>(),
+  /** Opens a file in a tab, reading it through the notebook's kernel. */
+  openOnKernel: takes({ notebookId: id, path }).gives(),
+  installExtension: takes({}).gives(),
 
   mend: takes({ problemId: id, fixId: id, edited: z.record(z.string(), z.string()) }).gives(),
   /** Gives a sentence on what was put back. */
   undo: takes({ problemId: id }).gives<string>(),
+  runSkipped: takes({ problemId: id }).gives(),
   tryLoad: takes({ problemId: id, path }).gives<{ loads: boolean; message: string }>(),
   forgetProblems: takes({ problemIds: z.array(id) }).gives(),
 

@@ -57,7 +57,7 @@ const kernelState: z.ZodType<KernelState> = z.enum([
 const proof = z.object({
   path: z.string(),
   summary: z.string(),
-  /** Whether the engine's disk has the file. A remote kernel's can't be opened in a tab. */
+  /** Whether the file is on the engine's disk. Any other is read through its kernel. */
   local: z.boolean(),
 });
 
@@ -77,6 +77,8 @@ const attempt = z.object({
   nextId: z.string().optional(),
   /** The record of an optional next step. */
   followUpId: z.string().optional(),
+  /** Positions of the cells that the error kept a Run All from running. */
+  skipped: z.array(z.number()).optional(),
 });
 
 export const problemRecord = z.object({
@@ -101,7 +103,8 @@ const server = z.object({
   origin: z.enum(['found', 'added', 'example']),
   /** Why it can't be asked now. */
   failure: z.string().nullable(),
-  notebooks: z.array(z.object({ kernelId: z.string(), path: z.string() })),
+  /** `foreign` is the language of a kernel that isn't Python. */
+  notebooks: z.array(z.object({ kernelId: z.string(), path: z.string(), foreign: z.string().optional() })),
 });
 
 const watchedNotebook = z.object({

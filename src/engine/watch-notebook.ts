@@ -4,10 +4,10 @@ import { z } from 'zod';
 import { Attachment, type AttachmentEvents } from '../kernel/attachment';
 import { KernelChannel } from '../kernel/channel';
 import { connectKernel } from '../kernel/connect';
-import type { JupyterServer } from '../kernel/problem';
+import type { JupyterServer, Whereabouts } from '../kernel/problem';
 import { serverSettings } from '../kernel/server';
 import { askServer, Missing, Refusal } from '../kernel/server-request';
-import { ServerStore, type Whereabouts } from '../kernel/server-store';
+import { ServerStore } from '../kernel/server-store';
 import { backUpNotebook } from './jupyter/backups';
 
 export interface WatchOptions extends AttachmentEvents {

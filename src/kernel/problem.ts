@@ -60,3 +60,11 @@ export interface MendOptions {
   /** Plain text that the resumed code prints. */
   onOutput?(text: string): void;
 }
+
+/** Where a patch to a watched notebook would go. */
+export interface Whereabouts {
+  /** `tab`: open with the extension. `maybe-open`: another client uses its kernel, and did not answer. */
+  place: 'tab' | 'maybe-open' | 'closed';
+  /** Whether the server offers the extension to its pages. */
+  hasExtension: boolean;
+}

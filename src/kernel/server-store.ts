@@ -5,15 +5,9 @@ import type { CellEdit, NotebookCell } from '../core/notebook/cells';
 import type { KernelChannel } from './channel';
 import { contentsStore } from './contents-store';
 import type { NotebookStore, StoredCell } from './notebook-store';
+import type { Whereabouts } from './problem';
 import { askServer } from './server-request';
 import { Tabs, type Tab } from './tabs';
-
-export interface Whereabouts {
-  /** `tab`: open with the extension. `maybe-open`: another client uses its kernel, and did not answer. */
-  place: 'tab' | 'maybe-open' | 'closed';
-  /** Whether the server offers the extension to its pages. */
-  hasExtension: boolean;
-}
 
 export interface ServerStoreOptions {
   /** Keeps the file's text before its source is patched, and tells where. */

@@ -41,6 +41,11 @@ export function serverSettings({ baseUrl, token, headers = {} }: JupyterServer):
   return { ...plain, WebSocket, init: { ...plain.init, headers } };
 }
 
+/** A kernel of unknown language counts. Attaching asks it, and sends it no Python if it isn't. */
+export function isPython({ language = 'python' }: RunningNotebook): boolean {
+  return language.includes('python');
+}
+
 export async function listNotebooks(server: JupyterServer): Promise<RunningNotebook[]> {
   const settings = serverSettings(server);
   const [sessions, specs] = await Promise.all([

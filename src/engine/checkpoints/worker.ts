@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { parentPort } from 'node:worker_threads';
+import { MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { createBirpc } from 'birpc';
 import { compare } from '../../core/checkpoint/compare/compare';
 import { openCheckpoint, type Checkpoint } from '../../core/checkpoint/open';
@@ -15,8 +15,11 @@ import { UserError } from '../../core/errors';
 import type { Task } from '../../core/task';
 import { localDisk } from '../local-disk';
 import type { CheckpointCalls, CheckpointEvents, NonFiniteReport } from './calls';
+import { borrowDisk } from './lent-disk';
 
 const PROGRESS_EVERY_MS = 50;
+
+const disk = workerData instanceof MessagePort ? borrowDisk(workerData) : localDisk;
 
 // The owner calls `open` first, and nothing else unless that succeeds.
 let checkpoint: Checkpoint;
@@ -66,7 +69,7 @@ async function findNonFinite(task: Task): Promise<NonFiniteReport> {
 
 const calls: CheckpointCalls = {
   async open(job, path) {
-    checkpoint = await run(job, (task) => openCheckpoint(localDisk, path, task));
+    checkpoint = await run(job, (task) => openCheckpoint(disk, path, task));
     tree = new Tree(checkpoint.contents.root);
     listing = new OpcodeListing(checkpoint.contents.streams);
     return checkpoint.summary;

@@ -27,20 +27,24 @@ const ANSWER_TIMEOUT_MS = 3000;
 /** Where servers announce themselves, by the rules of `jupyter --runtime-dir`. */
 export function runtimeFolders(env = process.env, platform = process.platform, home = homedir()): string[] {
   if (env.JUPYTER_RUNTIME_DIR) return [env.JUPYTER_RUNTIME_DIR];
-  const path = platform === 'win32' ? win32 : posix;
-  const under = (...data: string[]) => path.join(...data, 'runtime');
-  if (env.JUPYTER_DATA_DIR) return [under(env.JUPYTER_DATA_DIR)];
-  // The second folder is for a server started with JUPYTER_PLATFORM_DIRS, which our environment may lack.
+  const { join: under } = platform === 'win32' ? win32 : posix;
+  return dataFolders(env, platform, home).map((folder) => under(folder, 'runtime'));
+}
+
+/** As `jupyter --data-dir`. A second folder is the one under JUPYTER_PLATFORM_DIRS, which only a server may have set. */
+export function dataFolders(env = process.env, platform = process.platform, home = homedir()): string[] {
+  if (env.JUPYTER_DATA_DIR) return [env.JUPYTER_DATA_DIR];
+  const { join: under } = platform === 'win32' ? win32 : posix;
   switch (platform) {
     case 'darwin':
       return [under(home, 'Library', 'Jupyter'), under(home, 'Library', 'Application Support', 'jupyter')];
     case 'win32':
       return [
         env.APPDATA ? under(env.APPDATA, 'jupyter') : under(home, '.jupyter', 'data'),
-        under(env.LOCALAPPDATA || path.join(home, 'AppData', 'Local'), 'jupyter'),
+        under(env.LOCALAPPDATA || under(home, 'AppData', 'Local'), 'jupyter'),
       ];
     default:
-      return [under(env.XDG_DATA_HOME || path.join(home, '.local', 'share'), 'jupyter')];
+      return [under(env.XDG_DATA_HOME || under(home, '.local', 'share'), 'jupyter')];
   }
 }
 

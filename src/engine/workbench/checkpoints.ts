@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { CheckpointEntry } from '../../contract/state';
+import type { Disk } from '../../core/disk';
 import { messageOf, UserError } from '../../core/errors';
+import { lendDisk } from '../checkpoints/lent-disk';
 import { WorkerCheckpoint } from '../checkpoints/worker-checkpoint';
 // oxlint-disable-next-line import/default
 import startWorker from '../checkpoints/worker?nodeWorker';
@@ -13,6 +15,8 @@ const MOST_RECENT = 12;
 /** The files that are open in the workbench, each in its own worker. */
 export class OpenCheckpoints {
   private readonly readers = new Map<string, { opened?: WorkerCheckpoint; stop(): Promise<unknown> }>();
+  /** Files on other machines, by the name that stands for their path here. */
+  private readonly elsewhere = new Map<string, { disk: Disk; path: string }>();
 
   constructor(
     private readonly hub: Hub,
@@ -22,7 +26,9 @@ export class OpenCheckpoints {
 
   /** Never rejects: a file that can't be opened says why in its tab. */
   async open(typedPaths: string[]): Promise<void> {
-    const paths = [...new Set(typedPaths.map(absolutePath))];
+    const paths = [
+      ...new Set(typedPaths.map((path) => (this.elsewhere.has(path) ? path : absolutePath(path)))),
+    ];
     await Promise.all(
       paths.map((path) => {
         const reading = this.read(path);
@@ -32,6 +38,13 @@ export class OpenCheckpoints {
     );
   }
 
+  /** Gives the name under which `open` and `read` find a file on another machine's disk. */
+  addRemote(host: string, path: string, disk: Disk): string {
+    const name = `${host}:${/^[\\/]/.test(path) ? '' : './'}${path}`;
+    this.elsewhere.set(name, { disk, path });
+    return name;
+  }
+
   /** Reads the file, afresh if it is open, and leaves the page on its present tab. */
   async read(path: string): Promise<void> {
     const entry: CheckpointEntry = { id: randomUUID(), path, summary: null, failure: null };
@@ -39,13 +52,16 @@ export class OpenCheckpoints {
     if (earlier) void this.stop(earlier.id);
     this.replace(earlier?.id, entry);
 
-    const worker = startWorker({});
+    const remote = this.elsewhere.get(path);
+    const port = remote && lendDisk(remote.disk);
+    const worker = startWorker(port ? { workerData: port, transferList: [port] } : {});
     this.readers.set(entry.id, { stop: () => worker.terminate() });
     try {
-      const opened = await WorkerCheckpoint.open(path, worker);
+      const opened = await WorkerCheckpoint.open(remote?.path ?? path, worker);
       if (!this.readers.has(entry.id)) return await opened.close();
       this.readers.set(entry.id, { opened, stop: () => opened.close() });
       this.replace(entry.id, { ...entry, summary: opened.summary });
+      if (remote) return;
       this.changeRecent((paths) => [path, ...paths.filter((other) => other !== path)].slice(0, MOST_RECENT));
       this.onOpened?.(path);
     } catch (error) {

@@ -58,13 +58,16 @@ export class Mending {
           outputTimer ??= setTimeout(publish, OUTPUT_EVERY_MS);
         },
       });
-      const { outcome, message, created, notes, next, followUp } = result;
-      attempt.proofs = await Promise.all(result.proofs.map(located));
+      const { outcome, message, created, notes, next, followUp, skipped } = result;
+      const isLocal = this.notebooks.isLocal(notebook);
+      attempt.proofs = await Promise.all(result.proofs.map((proof) => located(proof, isLocal)));
       attempt.nextId = next && this.problems.add(notebook, next, { origin: 'error' }).id;
       attempt.followUpId = followUp && this.problems.add(notebook, followUp, { origin: 'follow-up' }).id;
-      Object.assign(attempt, { message, created, notes });
+      Object.assign(attempt, { message, created, notes, skipped });
       for (const other of others) this.problems.change(other.id, { canUndo: false });
-      publish({ status: outcome, canUndo: outcome === 'fixed' });
+      // An edit has called for a new diagnosis, which takes this one's place.
+      const replaced = outcome === 'failed' && next ? { notebookId: null } : {};
+      publish({ status: outcome, canUndo: outcome === 'fixed', ...replaced });
     } catch (error) {
       attempt.message = messageOf(error);
       attempt.steps = attempt.steps.map((step) =>
@@ -88,10 +91,37 @@ export class Mending {
     });
     this.problems.change(id, {
       status: 'undone',
-      attempt: { ...attempt, message, notes: [], steps: [], output: '', proofs: [], created: [] },
+      attempt: {
+        ...attempt,
+        message,
+        notes: [],
+        steps: [],
+        output: '',
+        proofs: [],
+        created: [],
+        skipped: [],
+      },
     });
     this.problems.withdraw([attempt.followUpId, attempt.nextId]);
     return message;
+  }
+
+  async runSkipped(id: string): Promise<void> {
+    const { notebookId, attempt } = this.problems.get(id);
+    const { watch } = await this.notebooks.get(notebookId);
+    if (!attempt?.skipped?.length) throw new UserError('No cells are waiting on this fix.');
+    const note = (text: string) => {
+      const now = this.problems.get(id).attempt ?? attempt;
+      this.problems.change(id, { attempt: { ...now, skipped: [], notes: [...attempt.notes, text] } });
+    };
+    note('Running the skipped cells…');
+    note(await watch.runSkipped().catch(messageOf));
+  }
+
+  /** Makes a file on a kernel's disk one that can be opened, and gives its name for that. */
+  async lend(notebookId: string, path: string): Promise<string> {
+    const { notebook, watch } = await this.notebooks.get(notebookId);
+    return this.checkpoints.addRemote(new URL(notebook.serverUrl).host, path, watch.disk);
   }
 
   /** Loading runs what the file names, so it is offered only for a file that the user's own cell just wrote. */
@@ -109,6 +139,11 @@ function withStep(steps: MendStep[], step: MendStep): MendStep[] {
   return known ? steps.map((other) => (other.id === step.id ? step : other)) : [...steps, step];
 }
 
-async function located({ path, summary }: Proof): Promise<Attempt['proofs'][number]> {
-  return { path, summary, local: Boolean(await localDisk.stat(path).catch(() => undefined)) };
+/** Another machine may have the same path, and a server on this one may run its kernels elsewhere. */
+async function located({ path, summary }: Proof, isServerLocal: boolean): Promise<Attempt['proofs'][number]> {
+  return {
+    path,
+    summary,
+    local: isServerLocal && Boolean(await localDisk.stat(path).catch(() => undefined)),
+  };
 }

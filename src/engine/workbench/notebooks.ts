@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { WatchedNotebook } from '../../contract/state';
 import { messageOf, UserError } from '../../core/errors';
-import type { KernelState, Problem } from '../../kernel/problem';
+import type { KernelState, Problem, Whereabouts } from '../../kernel/problem';
 import type { watchNotebook } from '../watch-notebook';
 import type { Hub } from './hub';
 import type { Problems } from './problems';
@@ -11,7 +11,7 @@ type Watch = Awaited<ReturnType<typeof watchNotebook>>;
 
 /** The notebooks whose kernels are watched. */
 export class Notebooks {
-  private readonly watches = new Map<string, Promise<Watch>>();
+  private readonly watches = new Map<string, { attaching: Promise<Watch>; detach: AbortController }>();
   /** Our own questions make a kernel busy and idle too, and must not count as runs. */
   private readonly questions = new Set<{ notebookId: string }>();
 
@@ -19,27 +19,35 @@ export class Notebooks {
     private readonly hub: Hub,
     private readonly servers: Servers,
     private readonly problems: Problems,
-  ) {}
+    private readonly backupFolder: string,
+  ) {
+    servers.onRefreshed = () => this.followNewKernels();
+  }
 
-  /** Gives the notebook's id once it is attached. Until then it is listed as `connecting`. */
+  /** Gives the notebook's id once it is attached. Until then it is listed as `connecting` or `busy`. */
   async watch(serverUrl: string, kernelId: string): Promise<string> {
     // By kernel alone, as one server can be known under two addresses.
     const present = this.all.find((one) => one.kernelId === kernelId);
     if (present && present.state !== 'dead' && present.state !== 'disconnected') return present.id;
-    const { server, notebookPath: path } = this.servers.find(serverUrl, kernelId);
-    for (const old of this.all) {
-      if (old === present || (old.state === 'dead' && old.path === path)) void this.unwatch(old.id);
-    }
+    const found = this.servers.find(serverUrl, kernelId);
+    const path = found.notebookPath;
+    const earlier =
+      present ??
+      this.all.find((one) => one.state === 'dead' && one.serverUrl === serverUrl && one.path === path);
 
-    const id = randomUUID();
-    this.hub.update({
-      notebooks: [...this.all, { id, serverUrl, kernelId, path, state: 'connecting', runs: 0 }],
-    });
+    // It keeps its id, and so its tab.
+    const id = earlier?.id ?? randomUUID();
+    this.detach(id);
+    const entry: WatchedNotebook = { id, serverUrl, kernelId, path, state: 'connecting', runs: 0 };
+    const notebooks = earlier ? this.all.map((one) => (one === earlier ? entry : one)) : [...this.all, entry];
+    this.hub.update({ notebooks });
+    const detach = new AbortController();
     const attaching = import('../watch-notebook').then((module) =>
       module.watchNotebook({
-        server,
+        ...found,
         kernelId,
-        notebookPath: path,
+        backupFolder: found.isPrivate ? undefined : this.backupFolder,
+        signal: detach.signal,
         onProblem: (problem) => this.noteProblem(id, problem),
         onState: (state) => this.noteState(id, state),
         onError: (error) =>
@@ -48,19 +56,29 @@ export class Notebooks {
           }),
       }),
     );
-    this.watches.set(id, attaching);
+    this.watches.set(id, { attaching, detach });
     try {
       await attaching;
     } catch (error) {
-      await this.unwatch(id);
+      if (detach.signal.aborted) return id;
+      this.unwatch(id);
       throw error;
     }
     return id;
   }
 
+  /** Whether its server runs on the engine's machine. An address on loopback may be a tunnel's. */
+  isLocal({ serverUrl }: WatchedNotebook): boolean {
+    return this.hub.state.servers.some(({ url, origin }) => url === serverUrl && origin !== 'added');
+  }
+
+  async whereabouts(id: string): Promise<Whereabouts> {
+    return this.uncounted(id, (await this.get(id)).watch.whereabouts());
+  }
+
   async get(id: string | null): Promise<{ notebook: WatchedNotebook; watch: Watch }> {
     const notebook = this.all.find((one) => one.id === id);
-    const watch = notebook && (await this.watches.get(notebook.id));
+    const watch = notebook && (await this.watches.get(notebook.id)?.attaching);
     if (!watch) throw new UserError('That notebook is no longer watched; watch it and run the cell again.');
     return { notebook, watch };
   }
@@ -77,22 +95,29 @@ export class Notebooks {
     return this.problems.add(notebook, problem, { origin: 'check', variable }).id;
   }
 
-  async unwatch(id: string): Promise<void> {
-    const attaching = this.watches.get(id);
-    const connecting = this.all.some((one) => one.id === id && one.state === 'connecting');
-    this.watches.delete(id);
+  unwatch(id: string): void {
     this.hub.update({ notebooks: this.all.filter((one) => one.id !== id) });
-    this.problems.detach(id);
-    const disposed = attaching?.then(
-      (watch) => watch.dispose(),
-      () => undefined,
-    );
-    if (!connecting) await disposed;
+    this.detach(id);
   }
 
   async unwatchAll(serverUrl?: string): Promise<void> {
     const chosen = this.all.filter((one) => serverUrl === undefined || one.serverUrl === serverUrl);
-    await Promise.all(chosen.map(({ id }) => this.unwatch(id)));
+    for (const { id } of chosen) this.unwatch(id);
+  }
+
+  private detach(id: string): void {
+    this.watches.get(id)?.detach.abort();
+    this.watches.delete(id);
+    this.problems.detach(id);
+  }
+
+  /** A notebook whose kernel has ended is watched again once it has another, also on a restarted server. */
+  private followNewKernels(): void {
+    for (const { serverUrl, kernelId, path } of this.all.filter(({ state }) => state === 'dead')) {
+      const running = this.hub.state.servers.find(({ url }) => url === serverUrl)?.notebooks;
+      const next = running?.find((one) => one.path === path && one.kernelId !== kernelId && !one.foreign);
+      if (next) this.watch(serverUrl, next.kernelId).catch(() => undefined);
+    }
   }
 
   private get all(): WatchedNotebook[] {

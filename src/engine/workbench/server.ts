@@ -1,11 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
 import sirv from 'sirv';
 import { WebSocketServer, type WebSocket } from 'ws';
 import { SOCKET_PATH } from '../../contract/calls';
@@ -64,13 +62,6 @@ export async function serveLoopback(
       await closed;
     },
   };
-}
-
-/** `out/renderer` of this package, from its source or from any chunk of its bundle. */
-export function builtPageFolder(): string {
-  let folder = dirname(fileURLToPath(import.meta.url));
-  while (!existsSync(join(folder, 'package.json')) && folder !== dirname(folder)) folder = dirname(folder);
-  return join(folder, 'out', 'renderer');
 }
 
 async function servePage(response: ServerResponse, folder: string, token: string): Promise<void> {

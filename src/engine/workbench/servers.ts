@@ -18,14 +18,20 @@ export class Servers {
   private readonly known = new Map<string, KnownServer>();
   private readonly timer = setInterval(() => this.hub.hasPages && void this.refresh(), REFRESH_MS).unref();
 
+  /** Called after each look at the servers. */
+  onRefreshed: (() => void) | undefined;
+
   constructor(private readonly hub: Hub) {}
 
   /** Rejects, and keeps nothing, where the server can't be asked. */
-  async add(access: JupyterServer, origin: ServerEntry['origin']): Promise<ServerEntry> {
-    const url = access.baseUrl;
+  async add(given: JupyterServer, origin: ServerEntry['origin']): Promise<ServerEntry> {
+    const url = given.baseUrl;
     const known = this.known.get(url);
-    if (known && !known.entry.failure && !access.token) return known.entry;
-    const entry = { url, origin, failure: null, notebooks: await pythonNotebooks(access) };
+    if (known && !known.entry.failure && !given.token) return known.entry;
+    const access = await (await import('../jupyter/log-in')).logIn(given);
+    const notebooks = await runningNotebooks(access);
+    // One that was found stays so, though it took a password.
+    const entry = { url, origin: known?.entry.origin ?? origin, failure: null, notebooks };
     this.known.set(url, { access, entry });
     this.publish();
     return entry;
@@ -36,12 +42,14 @@ export class Servers {
     this.publish();
   }
 
-  find(url: string, kernelId: string): { server: JupyterServer; notebookPath: string } {
+  find(url: string, kernelId: string): { server: JupyterServer; notebookPath: string; isPrivate: boolean } {
     const known = this.known.get(url);
     if (known?.entry.failure) throw new UserError(known.entry.failure);
     const notebook = known?.entry.notebooks.find((one) => one.kernelId === kernelId);
     if (!known || !notebook) throw new UserError('That notebook no longer runs; open it again in Jupyter.');
-    return { server: known.access, notebookPath: notebook.path };
+    if (notebook.foreign)
+      throw new UserError(`${notebook.path} runs ${notebook.foreign}, and Picklemend mends only Python.`);
+    return { server: known.access, notebookPath: notebook.path, isPrivate: known.entry.origin === 'example' };
   }
 
   async refresh(): Promise<void> {
@@ -61,6 +69,7 @@ export class Servers {
     }
     await Promise.all([...this.known.values()].map((known) => this.ask(known)));
     this.publish();
+    this.onRefreshed?.();
   }
 
   close(): void {
@@ -71,7 +80,7 @@ export class Servers {
   private async ask(known: KnownServer): Promise<void> {
     if (known.asking) return;
     known.asking = true;
-    const answer = await pythonNotebooks(known.access).then(
+    const answer = await runningNotebooks(known.access).then(
       (notebooks) => ({ notebooks, failure: null }),
       (error: unknown) => ({ notebooks: [], failure: messageOf(error) }),
     );
@@ -86,10 +95,11 @@ export class Servers {
   }
 }
 
-async function pythonNotebooks(server: JupyterServer): Promise<ServerEntry['notebooks']> {
+async function runningNotebooks(server: JupyterServer): Promise<ServerEntry['notebooks']> {
   // Jupyter's client is slow to load, and a checkpoint needs none of it.
-  const { listNotebooks } = await import('../../kernel/server');
-  return (await listNotebooks(server))
-    .filter(({ language = 'python' }) => language.includes('python'))
-    .map(({ kernelId, path }) => ({ kernelId, path }));
+  const { isPython, listNotebooks } = await import('../../kernel/server');
+  return (await listNotebooks(server)).map((notebook) => {
+    const { kernelId, path, language } = notebook;
+    return isPython(notebook) ? { kernelId, path } : { kernelId, path, foreign: language };
+  });
 }

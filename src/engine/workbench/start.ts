@@ -1,8 +1,10 @@
 import { join } from 'node:path';
-import envPaths from 'env-paths';
 import type { Calls } from '../../contract/calls';
 import { problemRecord } from '../../contract/state';
 import { z } from '../../contract/zod';
+import { builtFolder } from '../built-folder';
+import { backupFolder, userDataFolder } from '../data-folder';
+import { installExtension } from '../jupyter/lab-extension';
 import { parseServerUrl } from '../jupyter/server-url';
 import { OpenCheckpoints } from './checkpoints';
 import { Examples } from './examples';
@@ -12,7 +14,7 @@ import { Mending } from './mending';
 import { Notebooks } from './notebooks';
 import { Problems } from './problems';
 import { SavedList } from './saved-list';
-import { builtPageFolder, serveLoopback } from './server';
+import { serveLoopback } from './server';
 import { Servers } from './servers';
 
 export interface WorkbenchOptions {
@@ -35,8 +37,7 @@ export interface Workbench {
 }
 
 export async function startWorkbench(options: WorkbenchOptions = {}): Promise<Workbench> {
-  const dataFolder =
-    options.dataFolder ?? (process.env.PICKLEMEND_DATA_DIR || envPaths('picklemend', { suffix: '' }).data);
+  const dataFolder = options.dataFolder ?? userDataFolder();
   const hub = new Hub();
   const recent = new SavedList(join(dataFolder, 'recent-checkpoints.json'), z.string());
   const history = new SavedList(join(dataFolder, 'problem-history.json'), problemRecord);
@@ -44,7 +45,7 @@ export async function startWorkbench(options: WorkbenchOptions = {}): Promise<Wo
   const checkpoints = new OpenCheckpoints(hub, recent, options.onCheckpointOpened);
   const servers = new Servers(hub);
   const problems = new Problems(hub, history);
-  const notebooks = new Notebooks(hub, servers, problems);
+  const notebooks = new Notebooks(hub, servers, problems, backupFolder(dataFolder));
   const mending = new Mending(problems, notebooks, checkpoints);
   const examples = new Examples(hub, servers, notebooks);
 
@@ -75,9 +76,13 @@ export async function startWorkbench(options: WorkbenchOptions = {}): Promise<Wo
     interrupt: async ({ notebookId }) => (await notebooks.get(notebookId)).watch.interrupt(),
     variables: ({ notebookId }) => notebooks.variables(notebookId),
     check: ({ notebookId, name }) => notebooks.check(notebookId, name),
+    whereabouts: ({ notebookId }) => notebooks.whereabouts(notebookId),
+    openOnKernel: async ({ notebookId, path }) => checkpoints.open([await mending.lend(notebookId, path)]),
+    installExtension: async () => void (await installExtension()),
 
     mend: ({ problemId, fixId, edited }) => mending.mend(problemId, fixId, edited),
     undo: ({ problemId }) => mending.undo(problemId),
+    runSkipped: ({ problemId }) => mending.runSkipped(problemId),
     tryLoad: ({ problemId, path }) => mending.tryLoad(problemId, path),
     forgetProblems: ({ problemIds }) => problems.forget(problemIds),
 
@@ -85,8 +90,10 @@ export async function startWorkbench(options: WorkbenchOptions = {}): Promise<Wo
     startExample: ({ exampleId }) => examples.start(exampleId),
   };
 
-  const server = await serveLoopback(options.port ?? 0, options.pageFolder ?? builtPageFolder(), (socket) =>
-    hub.accept(socket, calls),
+  const server = await serveLoopback(
+    options.port ?? 0,
+    options.pageFolder ?? builtFolder('renderer'),
+    (socket) => hub.accept(socket, calls),
   );
 
   return {

@@ -21,7 +21,7 @@ export function ConnectDialog() {
     try {
       const server = await ask('addServer', { url, token });
       showDialog(null);
-      const [only, ...others] = server.notebooks;
+      const [only, ...others] = server.notebooks.filter(({ foreign }) => !foreign);
       if (only && others.length === 0) return await watchNotebook(server.url, only.kernelId);
       const next = only
         ? `choose one of its ${countOf(others.length + 1, 'notebook')}`
@@ -58,11 +58,11 @@ export function ConnectDialog() {
           />
         </label>
         <label>
-          Token
+          Token or password
           <input
             type="password"
             autoComplete="off"
-            placeholder="Only if the address has none"
+            placeholder="Only if the address has no token"
             value={token}
             onChange={(event) => setToken(event.target.value)}
           />

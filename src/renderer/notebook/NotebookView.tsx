@@ -4,10 +4,10 @@ import { Button } from '../parts/controls';
 import { Notice, Prose, type Tone } from '../parts/messages';
 import { KernelDot, ProblemIcon, statusWord } from '../parts/status';
 import { formatMoment, hostOf, titleOf, visible } from '../parts/text';
-import { watchNotebook } from '../state/actions';
 import { ask, useWorkbench } from '../state/engine';
 import { orToast } from '../state/overlays';
 import { showTab } from '../state/tabs';
+import { KernelFile } from './KernelFile';
 import { Variables } from './Variables';
 
 const WATCHING = 'Work in the notebook as usual. When a save or load fails there, its fix appears here.';
@@ -17,15 +17,16 @@ const ADVICE: Record<KernelState, [Tone, string]> = {
   idle: ['good', WATCHING],
   busy: ['good', WATCHING],
   restarting: ['warn', 'The kernel is restarting; watching goes on once it is back.'],
-  dead: ['bad', 'The kernel has ended; start it again in Jupyter, then choose the notebook in the sidebar.'],
-  disconnected: ['bad', 'The Jupyter server is out of reach; check that it runs, then attach again.'],
+  dead: ['bad', 'The kernel has ended; start it again in Jupyter, and watching goes on.'],
+  disconnected: ['bad', 'The Jupyter server is out of reach; watching goes on once it answers.'],
 };
 
 export function NotebookView({ id, inFront }: { id: string; inFront: boolean }) {
-  const { notebooks, problems } = useWorkbench();
+  const { notebooks, problems, servers } = useWorkbench();
   const notebook = notebooks.find((one) => one.id === id);
   if (!notebook) return null;
   const [tone, advice] = ADVICE[notebook.state];
+  const isRemote = servers.some(({ url, origin }) => url === notebook.serverUrl && origin === 'added');
   const own = problems.filter(({ notebookId }) => notebookId === id);
   return (
     <div className="scroller">
@@ -47,13 +48,7 @@ export function NotebookView({ id, inFront }: { id: string; inFront: boolean }) 
             {notebook.state} · {hostOf(notebook.serverUrl)}
           </p>
         </header>
-        <Notice tone={tone} text={advice}>
-          {notebook.state === 'disconnected' && (
-            <Button onClick={() => void watchNotebook(notebook.serverUrl, notebook.kernelId)}>
-              Attach again
-            </Button>
-          )}
-        </Notice>
+        <Notice tone={tone} text={advice} />
         {own.length > 0 && (
           <section aria-label="Problems of this notebook">
             <h2>Problems</h2>
@@ -74,6 +69,7 @@ export function NotebookView({ id, inFront }: { id: string; inFront: boolean }) 
           </section>
         )}
         {tone === 'good' && <Variables notebook={notebook} inFront={inFront} />}
+        {tone === 'good' && isRemote && <KernelFile notebookId={id} />}
       </article>
     </div>
   );

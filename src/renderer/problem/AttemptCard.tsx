@@ -1,6 +1,7 @@
-import { ArrowRight, Box, Check, FlaskConical, Square, Undo2, X } from 'lucide-react';
+import { ArrowRight, Box, Check, FlaskConical, Play, Square, Undo2, X } from 'lucide-react';
 import { useEffect, useRef, useState } from 'react';
 import type { Attempt, ProblemRecord, ProofEntry } from '../../contract/state';
+import { nameCells } from '../../core/notebook/cells';
 import { Button, Spinner } from '../parts/controls';
 import { Notice, Prose } from '../parts/messages';
 import { ProblemIcon } from '../parts/status';
@@ -54,6 +55,15 @@ export function AttemptCard({
             Interrupt
           </Button>
         )}
+        {canUndo && attempt.skipped?.length ? (
+          <Button
+            look="primary"
+            icon={Play}
+            onClick={() => void orToast(ask('runSkipped', { problemId: record.id }))}
+          >
+            Go on with {nameCells(attempt.skipped)}
+          </Button>
+        ) : null}
         {canUndo && (
           <Button icon={Undo2} busy={undoing} onClick={undo}>
             Undo
@@ -82,7 +92,11 @@ export function AttemptCard({
         {attempt.notes.map((note) => (
           <Notice key={note} tone="info" text={note} />
         ))}
-        <Sequel id={attempt.nextId} tone="warn" lead="The rest of the cell met another error" />
+        <Sequel
+          id={attempt.nextId}
+          tone="warn"
+          lead={status === 'failed' ? 'Diagnosed again' : 'The rest of the cell met another error'}
+        />
         <Sequel id={attempt.followUpId} tone="info" lead="Optional" />
       </div>
     </section>
@@ -104,6 +118,12 @@ function ProofRow({ record, proof }: { record: ProblemRecord; proof: ProofEntry 
     ask('tryLoad', { problemId: record.id, path: proof.path }),
   );
   const isOpen = useWorkbench(({ checkpoints }) => checkpoints.some(({ path }) => path === proof.path));
+  function open() {
+    const { notebookId } = record;
+    if (!proof.local && notebookId) void orToast(ask('openOnKernel', { notebookId, path: proof.path }));
+    else if (isOpen) showTab('checkpoint', proof.path);
+    else void openCheckpoints([proof.path]);
+  }
   return (
     <>
       <div className="proof">
@@ -125,12 +145,8 @@ function ProofRow({ record, proof }: { record: ProblemRecord; proof: ProofEntry 
             Try a fresh load
           </Button>
         )}
-        {proof.local && (
-          <Button
-            icon={ArrowRight}
-            aria-label={`Open ${fileName(proof.path)}`}
-            onClick={() => (isOpen ? showTab('checkpoint', proof.path) : void openCheckpoints([proof.path]))}
-          >
+        {(proof.local || record.notebookId) && (
+          <Button icon={ArrowRight} aria-label={`Open ${fileName(proof.path)}`} onClick={open}>
             Open
           </Button>
         )}

@@ -1,9 +1,10 @@
-import { FileCode, FilePlus, RotateCcw, SquareCode } from 'lucide-react';
+import { Copy, FileCode, FilePlus, RotateCcw, SquareCode } from 'lucide-react';
 import { lazy, Suspense } from 'react';
 import type { SourceChange } from '../../core/causes/diagnosis';
 import { Boundary } from '../parts/Boundary';
 import { Button } from '../parts/controls';
 import { visible } from '../parts/text';
+import { copyText } from '../state/actions';
 
 // Monaco is most of the page's weight, and no other screen waits for it.
 const DiffEditor = lazy(() => import('./DiffEditor'));
@@ -35,6 +36,15 @@ export function ChangeDiff({ change, edited, onEdit }: ChangeDiffProps) {
         {edited !== undefined && onEdit && (
           <Button look="quiet" icon={RotateCcw} onClick={() => onEdit(undefined)}>
             Reset
+          </Button>
+        )}
+        {!change.target.startsWith('file:') && (
+          <Button
+            look="quiet"
+            icon={Copy}
+            onClick={() => void copyText(edited ?? change.after, 'the patched cell')}
+          >
+            Copy the patched cell
           </Button>
         )}
       </div>

@@ -9,6 +9,7 @@ import { ask } from '../state/engine';
 import { orToast } from '../state/overlays';
 import { isMendable } from '../state/records';
 import { ChangeDiff } from './ChangeDiff';
+import { Whereabouts } from './Whereabouts';
 
 type Edits = Record<string, string>;
 
@@ -38,6 +39,7 @@ export function FixPanel({ record, inFront }: { record: ProblemRecord; inFront: 
     );
   }
 
+  const patchesCells = fix.changes.some(({ target }) => target.startsWith('cell:'));
   const edit = (target: string, text: string | undefined) =>
     setEditsByFix((all) => {
       const { [target]: _earlier, ...others } = all[fix.id] ?? {};
@@ -46,6 +48,9 @@ export function FixPanel({ record, inFront }: { record: ProblemRecord; inFront: 
 
   return (
     <>
+      {mendable && inFront && record.notebookId && patchesCells && (
+        <Whereabouts notebookId={record.notebookId} />
+      )}
       <section className="card" aria-label="The fix">
         <header className="card-head">
           <FixSummary fix={fix} />

@@ -45,7 +45,7 @@ export function ProblemView({ id, inFront }: { id: string; inFront: boolean }) {
             text="This error is no failure to save or load; mend it in the notebook, with the traceback below."
           />
         )}
-        {!record.notebookId && record.status !== 'fixed' && (
+        {!record.notebookId && record.status !== 'fixed' && !attempt?.nextId && (
           <Notice
             tone="info"
             text="The kernel that had this problem has restarted or is no longer watched; watch the notebook and run the cell again to fix it."

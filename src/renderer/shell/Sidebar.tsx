@@ -49,7 +49,7 @@ function Server({ server }: { server: ServerEntry }) {
   const watched = notebooks.filter(({ serverUrl }) => serverUrl === server.url);
   // A watched notebook stays listed after its kernel has gone.
   const gone = watched.filter((one) => !server.notebooks.some(({ kernelId }) => kernelId === one.kernelId));
-  const listed = [...server.notebooks, ...gone];
+  const listed: ServerEntry['notebooks'] = [...server.notebooks, ...gone];
   const name = server.origin === 'example' ? 'Example server' : hostOf(server.url);
   return (
     <div role="group" aria-label={name}>
@@ -71,7 +71,7 @@ function Server({ server }: { server: ServerEntry }) {
       {!server.failure && listed.length === 0 && (
         <p className="side-note">Open a notebook there to see it here.</p>
       )}
-      {listed.map(({ kernelId, path }) => {
+      {listed.map(({ kernelId, path, foreign }) => {
         const notebook = watched.find((one) => one.kernelId === kernelId);
         const standing = problems.filter(
           (record) => record.notebookId === notebook?.id && needsAttention(record),
@@ -85,7 +85,8 @@ function Server({ server }: { server: ServerEntry }) {
             tab={notebook && tabOf('notebook', notebook.id)}
             onClick={() => void watchNotebook(server.url, kernelId)}
           >
-            {!notebook && <span className="item-action">Watch</span>}
+            {foreign && <span className="item-fact">{visible(foreign)}, not Python</span>}
+            {!notebook && !foreign && <span className="item-action">Watch</span>}
             {standing.length > 0 && <span className="count">{standing.length}</span>}
           </Item>
         );

@@ -1,0 +1,57 @@
+import { MessageChannel, type MessagePort } from 'node:worker_threads';
+import { createBirpc } from 'birpc';
+import type { ByteSource, Disk } from '../../core/disk';
+
+interface DiskCalls extends Pick<Disk, 'stat' | 'list'> {
+  open(path: string): Promise<{ handle: number; size: number }>;
+  read(handle: number, offset: number, length: number): Promise<Uint8Array>;
+  close(handle: number): Promise<void>;
+}
+
+/** Lets a worker read a disk that only this thread can reach, such as a kernel's. Ends with the worker. */
+export function lendDisk(disk: Disk): MessagePort {
+  const { port1, port2 } = new MessageChannel();
+  const sources = new Map<number, ByteSource>();
+  let lastHandle = 0;
+  const calls: DiskCalls = {
+    stat: (path) => disk.stat(path),
+    list: (path) => disk.list(path),
+    async open(path) {
+      const source = await disk.open(path);
+      sources.set(++lastHandle, source);
+      return { handle: lastHandle, size: source.size };
+    },
+    read: (handle, offset, length) => sources.get(handle)!.read(offset, length),
+    async close(handle) {
+      await sources.get(handle)?.close();
+      sources.delete(handle);
+    },
+  };
+  createBirpc(calls, over(port1));
+  port1.unref();
+  return port2;
+}
+
+export function borrowDisk(port: MessagePort): Disk {
+  const lender = createBirpc<DiskCalls>({}, over(port));
+  return {
+    stat: (path) => lender.stat(path),
+    list: (path) => lender.list(path),
+    async open(path) {
+      const { handle, size } = await lender.open(path);
+      return {
+        size,
+        read: (offset, length) => lender.read(handle, offset, length),
+        close: () => lender.close(handle),
+      };
+    },
+  };
+}
+
+function over(port: MessagePort) {
+  return {
+    post: (message: unknown) => port.postMessage(message),
+    on: (receive: (message: unknown) => void) => port.on('message', receive),
+    timeout: -1,
+  };
+}
