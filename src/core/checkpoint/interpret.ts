@@ -1,4 +1,5 @@
 import type { Damage } from '../damage';
+import type { ByteSource } from '../disk';
 import { Kind, type Graph, type Node } from '../pickle/graph';
 import { payloadOf } from '../pickle/scalars';
 import { argumentOf, classNameOf } from '../pickle/shapes';
@@ -7,7 +8,7 @@ import { buffered, memorySource, Slice } from './bytes/sources';
 import { within, type Contents, type Input, type PickleStream } from './contents';
 import { numpyArrayOf } from './tensors/numpy';
 import { MISSING_DATA, type Tensor } from './tensors/tensor';
-import { storageIdOf, torchTensorOf, type Storage, type StorageId, type TorchContext } from './tensors/torch';
+import { StorageIds, torchTensorOf, type Storage, type StorageId, type TorchContext } from './tensors/torch';
 import { placementArraysOf } from './values/data-frame';
 
 // Calls whose first argument is a whole file that they go on to load.
@@ -23,7 +24,8 @@ export interface Interpreted extends Pick<Contents, 'tensors' | 'streams' | 'dam
 
 /** What a format's persistent ids stand for. */
 export interface Persistents {
-  storage?(id: StorageId): Pick<Storage, 'bytes' | 'bigEndian'>;
+  storage?(id: StorageId): ByteSource | undefined;
+  bigEndian?: boolean;
   tensor?(node: Node): Tensor | undefined;
 }
 
@@ -44,55 +46,26 @@ export async function interpret(
   const found: Interpreted = { stream, tensors: [], streams: [stream], damage: null };
   if (graph.globals.size === 0 && !persistents.tensor) return found;
 
-  const isFull = (node: Node) => {
-    if (stream.tensors.size <= MOST_TENSORS && stream.storages.size <= MOST_TENSORS) return false;
+  findPersistents(stream, persistents);
+  const finder = new TensorFinder(stream);
+  const nested = new NestedFiles(found, input);
+  for (let call; (call = finder.runToNextRead()) !== 0;) {
+    if (LOADS_BYTES.test(classNameOf(graph, call)!)) await nested.read(call);
+    else await (await import('./formats/joblib-companions')).readCompanion(found, input, call);
+  }
+  if (stream.tensors.size > MOST_TENSORS || stream.storages.size > MOST_TENSORS) {
     found.damage ??= within(input.member, {
       kind: 'limit',
-      offset: graph.offsetOf(node),
+      offset: 0,
       reason: `the pickle holds more than ${MOST_TENSORS} tensors`,
     });
-    return true;
-  };
-  for (const node of graph.nodesOf(Kind.Persistent)) {
-    if (isFull(node)) break;
-    const id = storageIdOf(graph, node);
-    if (id)
-      stream.storages.set(
-        node,
-        Object.assign(id, persistents.storage?.(id) ?? { bytes: undefined, bigEndian: false }),
-      );
-    const tensor = persistents.tensor?.(node);
-    if (tensor) stream.tensors.set(node, { ...tensor });
   }
-
-  const absorbed = new Set<Node>();
-  const context: TorchContext = {
-    graph,
-    storage: (node) => stream.storages.get(node),
-    absorb(node) {
-      absorbed.add(node);
-      return stream.tensors.get(node);
-    },
-  };
-  const nested = new NestedFiles(found, input);
-  for (const call of graph.nodesOf(Kind.Call)) {
-    if (isFull(call)) break;
-    const callee = classNameOf(graph, call);
-    if (callee === undefined || callee === 'collections.OrderedDict') continue;
-    let tensor = torchTensorOf(context, call, callee) ?? numpyArrayOf(graph, call, callee, context.absorb);
-    if (!tensor && LOADS_BYTES.test(callee)) await nested.read(call);
-    else if (!tensor && OLD_JOBLIB_ARRAY.test(callee)) {
-      tensor = await (await import('./formats/joblib-companions')).companionArray(found, input, call);
-    }
-    if (tensor) stream.tensors.set(call, tensor);
-  }
-
-  for (const [node, tensor] of stream.tensors) {
-    if (!absorbed.has(node)) found.tensors.push(tensor);
-    if (tensor.data !== MISSING_DATA) continue;
+  stream.tensors.forEach((tensor, node) => {
+    if (!finder.absorbed.has(node)) found.tensors.push(tensor);
+    if (tensor.data !== MISSING_DATA) return;
     const reason = `the data of a ${tensor.dtype.name} [${tensor.shape.join(', ')}] tensor is missing or too short`;
     found.damage ??= within(input.member, { kind: 'corrupt', offset: graph.offsetOf(node), reason });
-  }
+  });
   if (!found.damage && [...graph.globals.values()].some((name) => name.name === 'BlockManager')) {
     const { readNumbers } = await import('./tensors/values');
     for (const array of new Set(placementArraysOf(stream))) {
@@ -102,6 +75,55 @@ export async function interpret(
     }
   }
   return found;
+}
+
+function findPersistents({ graph, storages, tensors }: PickleStream, persistents: Persistents): void {
+  const ids = new StorageIds(graph);
+  for (const node of graph.nodesOf(Kind.Persistent).slice(0, MOST_TENSORS + 1)) {
+    const storage = ids.read(node);
+    if (storage) {
+      storage.bytes = persistents.storage?.(storage);
+      storage.bigEndian = persistents.bigEndian ?? false;
+      storages.set(node, storage);
+    }
+    const tensor = persistents.tensor?.(node);
+    if (tensor) tensors.set(node, { ...tensor });
+  }
+}
+
+/** Goes through a stream's calls in order, so that each finds its arguments already made. */
+class TensorFinder implements TorchContext {
+  readonly graph: Graph;
+  readonly absorbed = new Set<Node>();
+  private next = 0;
+
+  constructor(private readonly stream: PickleStream) {
+    this.graph = stream.graph;
+  }
+
+  storage(node: Node): Storage | undefined {
+    return this.stream.storages.get(node);
+  }
+
+  readonly absorb = (node: Node): Tensor | undefined => {
+    this.absorbed.add(node);
+    return this.stream.tensors.get(node);
+  };
+
+  /** Stops at a call that takes another file to understand, and gives it; 0 at the end. */
+  runToNextRead(): Node {
+    const { graph, tensors } = this.stream;
+    const calls = graph.nodesOf(Kind.Call);
+    while (this.next < calls.length && tensors.size <= MOST_TENSORS) {
+      const call = calls[this.next++]!;
+      const callee = classNameOf(graph, call);
+      if (callee === undefined || callee === 'collections.OrderedDict') continue;
+      const tensor = torchTensorOf(this, call, callee) ?? numpyArrayOf(graph, call, callee, this.absorb);
+      if (tensor) tensors.set(call, tensor);
+      else if (LOADS_BYTES.test(callee) || OLD_JOBLIB_ARRAY.test(callee)) return call;
+    }
+    return 0;
+  }
 }
 
 class NestedFiles {

@@ -172,9 +172,15 @@ export class Graph {
     return run !== 0 && (this.edges[run + 1]! & 3) !== Role.Operands;
   }
 
-  *nodesOf(kind: Kind): Generator<Node> {
-    const kinds = this.kinds.subarray(0, this.nodeCount);
-    for (let node = kinds.indexOf(kind, 1); node > 0; node = kinds.indexOf(kind, node + 1)) yield node;
+  /** In the order in which they were made. For a finished graph. */
+  nodesOf(kind: Kind): readonly Node[] {
+    return this.remembered(`kind ${kind}`, () => {
+      const kinds = this.kinds.subarray(0, this.nodeCount);
+      const nodes: Node[] = [];
+      for (let node = kinds.indexOf(kind, 1); node > 0 && node < kinds.length; node++)
+        if (kinds[node] === kind) nodes.push(node);
+      return nodes;
+    });
   }
 
   // The rest is for the decoder.

@@ -23,6 +23,7 @@ export function intOf(graph: Graph, node: Node): number | bigint | undefined {
   if (graph.kind(node) !== Kind.Int) return undefined;
   const at = graph.kept.seek(graph.offsetOf(node));
   const { buffer } = graph.kept;
+  if (buffer[at] === Op.BININT1) return buffer[at + 1];
   const mayBeLong =
     buffer[at] === Op.LONG4 ||
     ((buffer[at] === Op.INT || buffer[at] === Op.LONG) && lineEnd(graph, node, at) - at > 100);
@@ -102,9 +103,20 @@ export function isBulk(graph: Graph, node: Node): boolean {
 /** Text, or bytes as one character each. Of a bulk value, only the start: see `readString`. */
 export function stringOf(graph: Graph, node: Node): string | undefined {
   if (!isStringLike(graph.kind(node))) return undefined;
-  const { start, length, spelling } = payloadOf(graph, node);
   const offset = graph.offsetOf(node);
-  const at = graph.kept.seek(offset) + (start - offset);
+  const opcode = graph.kept.seek(offset);
+  const { buffer } = graph.kept;
+  // Nearly all keys and names are one of these.
+  if (buffer[opcode] === Op.SHORT_BINUNICODE)
+    return utf8(buffer, opcode + 2, opcode + 2 + buffer[opcode + 1]!);
+  if (
+    buffer[opcode] === Op.BINUNICODE &&
+    (buffer[opcode + 2]! | buffer[opcode + 3]! | buffer[opcode + 4]!) === 0
+  ) {
+    return utf8(buffer, opcode + 5, opcode + 5 + buffer[opcode + 1]!);
+  }
+  const { start, length, spelling } = payloadOf(graph, node);
+  const at = opcode + (start - offset);
   return spelledText(graph.kept.buffer, at, at + (length > BULK_BYTES ? PREVIEW_BYTES : length), spelling);
 }
 

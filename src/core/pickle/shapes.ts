@@ -74,10 +74,15 @@ const MOST_DIMENSIONS = 64;
 export function sizesOf(graph: Graph, node: Node): number[] | undefined {
   const sequence = calleeOf(graph, node) === 'torch.Size' ? argumentOf(graph, node, 0) : node;
   if (!isSequence(graph, sequence)) return undefined;
-  const sizes: number[] = [];
-  for (let item; (item = itemOf(graph, sequence, sizes.length)) !== 0;) {
-    const size = sizeOf(graph, item);
-    if (size === undefined || sizes.push(size) > MOST_DIMENSIONS) return undefined;
+  const items = itemsOf(graph, sequence);
+  if (items.length > MOST_DIMENSIONS) return undefined;
+  // Of exactly this length: one that grows by pushing takes room for 16, and files have many thousands.
+  // oxlint-disable-next-line unicorn/no-new-array
+  const sizes = new Array<number>(items.length);
+  for (let i = 0; i < items.length; i++) {
+    const size = sizeOf(graph, items[i]!);
+    if (size === undefined) return undefined;
+    sizes[i] = size;
   }
   return sizes;
 }
@@ -96,5 +101,6 @@ export function classOf(graph: Graph, call: Node): Node {
 }
 
 export function classNameOf(graph: Graph, node: Node): string | undefined {
-  return graph.kind(node) === Kind.Call ? nameOf(graph, classOf(graph, node)) : undefined;
+  const callee = calleeOf(graph, node);
+  return callee !== undefined && MAKERS.has(callee) ? nameOf(graph, argumentOf(graph, node, 0)) : callee;
 }

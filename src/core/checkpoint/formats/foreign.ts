@@ -75,7 +75,7 @@ export function foreignContents(
  */
 export function startsLikePickle(graph: Graph, head: Uint8Array, reached: number): boolean {
   if (head[0] === Op.PROTO) return head.length === 1 || head[1]! <= 9;
-  if (!graph.nodesOf(Kind.Call).next().done) return true;
+  if (graph.nodesOf(Kind.Call).length > 0) return true;
   const memoizes = graph.opcodesSeen[Op.PUT] || graph.opcodesSeen[Op.BINPUT];
   const imports = [...graph.globals.values()].some((name) => /^[\w.]+$/.test(name.dotted));
   return (

@@ -8,7 +8,7 @@ import { itemsOf } from '../../pickle/shapes';
 import { Slice } from '../bytes/sources';
 import { within, type Contents, type Input } from '../contents';
 import { interpret } from '../interpret';
-import { storageIdOf, type StorageId } from '../tensors/torch';
+import { StorageIds, type StorageId } from '../tensors/torch';
 import { valueAt } from '../values/node-value';
 
 // The pickles are: magic, version, system, the object, the storages' keys.
@@ -31,7 +31,7 @@ export async function readTorchLegacy(input: Input): Promise<Contents> {
   const located = new Map<string, ByteSource>();
   damage ??= await locateStorages(graph, roots[KEYS]!, end, located);
   const found = await interpret(graph, input, {
-    storage: ({ key }) => ({ bytes: located.get(key), bigEndian: false }),
+    storage: ({ key }) => located.get(key),
   });
   return {
     format: 'torch legacy',
@@ -50,8 +50,9 @@ async function locateStorages(
 ): Promise<Damage | null> {
   const { source } = graph;
   const ids = new Map<string | undefined, StorageId>();
+  const reader = new StorageIds(graph);
   for (const node of graph.nodesOf(Kind.Persistent)) {
-    const id = storageIdOf(graph, node);
+    const id = reader.read(node);
     if (id && !ids.has(id.key)) ids.set(id.key, id);
   }
   let offset = start;

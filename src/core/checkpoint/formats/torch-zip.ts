@@ -23,7 +23,8 @@ export async function readTorchZip(
   main: TorchMember,
 ): Promise<Contents> {
   const folder = main.name.slice(0, -'data.pkl'.length);
-  const byName = new Map(members.map((member) => [member.name, member]));
+  const byName = new Map<string, TorchMember>();
+  for (const member of members) byName.set(member.name, member);
   const byteOrder = byName.get(`${folder}byteorder`);
   const bigEndian = byteOrder?.size === 3 && latin1(await byteOrder.read(0, 3)) === 'big';
   const isScript = byName.has(`${folder}constants.pkl`);
@@ -74,12 +75,12 @@ async function readPickleMember(
         : 'a storage is missing from the archive';
       mismatch ??= { kind: 'corrupt', offset: 0, member: memberPath(input, storageFolder + key), reason };
     }
-    return { bytes, bigEndian };
+    return bytes;
   };
   const { stream, tensors, streams, damage } = await interpret(
     decoder.finish(),
     { ...input, member },
-    { storage },
+    { storage, bigEndian },
   );
   return {
     root: valueAt(stream, decoded.root),

@@ -86,7 +86,7 @@ export function safetyOf({ streams, damage, code = [] }: Contents, imports: read
   if (code.length > 0) return { verdict: 'runs-code', reason: `It holds source code: ${code[0]}.` };
   if (worst?.grade === 'runs-code') return { verdict: 'runs-code', reason: named! };
   if (damage) return { verdict: 'unreadable', reason: `Not all of it could be checked: ${damage.reason}.` };
-  if (streams.some(({ graph }) => !graph.nodesOf(Kind.Extension).next().done)) {
+  if (streams.some(({ graph }) => graph.nodesOf(Kind.Extension).length > 0)) {
     return {
       verdict: 'unknown',
       reason: 'It imports by copyreg extension codes, which only the loading process can resolve.',

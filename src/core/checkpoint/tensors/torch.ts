@@ -31,22 +31,32 @@ export interface Storage extends StorageId {
   bigEndian: boolean;
 }
 
-/** From `("storage", class, key, location, count[, view])`. */
-export function storageIdOf(graph: Graph, persistent: Node): StorageId | undefined {
-  const id = graph.part(persistent, 0);
-  if (textOf(graph, itemOf(graph, id, 0)) !== 'storage') return undefined;
-  const dtype = storageDtype(nameOf(graph, itemOf(graph, id, 1)));
-  const key = textOf(graph, itemOf(graph, id, 2)) ?? numberOf(graph, itemOf(graph, id, 2))?.toString();
-  const device = textOf(graph, itemOf(graph, id, 3));
-  const count = sizeOf(graph, itemOf(graph, id, 4));
-  if (!dtype || key === undefined || device === undefined || count === undefined) return undefined;
-  return {
-    key,
-    dtype,
-    device,
-    count,
-    viewOffset: sizeOf(graph, itemOf(graph, itemOf(graph, id, 5), 1)) ?? 0,
-  };
+/** Reads `("storage", class, key, location, count[, view])`. Thousands of ids share their few words and classes. */
+export class StorageIds {
+  private readonly words = new Map<Node, string | undefined>();
+
+  constructor(private readonly graph: Graph) {}
+
+  /** The storage comes with no bytes yet. */
+  read(persistent: Node): Storage | undefined {
+    const { graph } = this;
+    const id = graph.part(persistent, 0);
+    if (graph.kind(id) !== Kind.Tuple || this.word(graph.part(id, 0)) !== 'storage') return undefined;
+    const dtype = storageDtype(nameOf(graph, graph.part(id, 1)));
+    const key = textOf(graph, graph.part(id, 2)) ?? numberOf(graph, graph.part(id, 2))?.toString();
+    const device = this.word(graph.part(id, 3));
+    const count = sizeOf(graph, graph.part(id, 4));
+    if (!dtype || key === undefined || device === undefined || count === undefined) return undefined;
+    const view = graph.part(id, 5);
+    const viewOffset = view && (sizeOf(graph, itemOf(graph, view, 1)) ?? 0);
+    return { key, dtype, device, count, viewOffset, bytes: undefined, bigEndian: false };
+  }
+
+  private word(node: Node): string | undefined {
+    const word = this.words.get(node) ?? textOf(this.graph, node);
+    if (this.words.size < 16) this.words.set(node, word);
+    return word;
+  }
 }
 
 /** "cuda:1", from text or from a `torch.device`. */
