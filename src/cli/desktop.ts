@@ -1,7 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import { UsageError } from '../core/errors';
 import { localDisk } from '../engine/local-disk';
-import { builtPageFolder } from '../engine/workbench/server';
+import { builtFolder } from '../engine/built-folder';
 import { electronBinary, hasDisplay, NoWindow, runElectron } from './electron';
 import { serve } from './serve';
 import { printable } from './terminal';
@@ -17,7 +17,7 @@ export async function openDesktop(paths: string[]): Promise<void> {
   const display = hasDisplay();
   try {
     if (!display) throw new NoWindow('There is no display');
-    const appFolder = dirname(dirname(builtPageFolder()));
+    const appFolder = dirname(dirname(builtFolder('renderer')));
     await runElectron(await electronBinary(console.error), [
       appFolder,
       ...paths.map((path) => resolve(path)),
