@@ -1,4 +1,3 @@
-import { constants } from 'node:os';
 import { exportFormatOf } from '../core/checkpoint/export/export';
 import { openCheckpoint } from '../core/checkpoint/open';
 import { countOf, formatBytes } from '../core/checkpoint/summary';
@@ -8,6 +7,7 @@ import { writeExport } from '../engine/checkpoints/write-export';
 import { localDisk } from '../engine/local-disk';
 import { oneLine } from './print-checkpoint';
 import { withProgress } from './progress';
+import { stoppable } from './stoppable';
 
 interface ExportOptions {
   output: string;
@@ -21,16 +21,13 @@ const MOST_NOTES = 20;
 export async function exportValues(path: string, options: ExportOptions): Promise<void> {
   exportFormatOf(options.output);
   const checkpoint = await withProgress('Reading', (task) => openCheckpoint(localDisk, path, task));
-  // Caught, so that the partial file is removed before the process ends.
-  const stop = new AbortController();
-  for (const name of ['SIGINT', 'SIGTERM'] as const) process.once(name, () => stop.abort(name));
-  try {
+  await stoppable(async (signal) => {
     const { contents, summary } = checkpoint;
     if (contents.root.type === '')
       throw new UserError(`Nothing in ${path} can be read: ${summary.damage?.reason}.`);
     const value = options.key === undefined ? contents.root : select(contents.root, options.key);
     const result = await withProgress('Writing', (task) =>
-      writeExport(checkpoint, value, options.output, options, { ...task, signal: stop.signal }),
+      writeExport(checkpoint, value, options.output, options, { ...task, signal }),
     );
     if (summary.damage)
       result.notes.unshift(`The input is damaged, so this may not be all of it: ${summary.damage.reason}.`);
@@ -47,10 +44,5 @@ export async function exportValues(path: string, options: ExportOptions): Promis
         .map(oneLine)
         .join('\n'),
     );
-  } catch (error) {
-    if (!stop.signal.aborted) throw error;
-    process.exitCode = 128 + constants.signals[stop.signal.reason as 'SIGINT' | 'SIGTERM'];
-  } finally {
-    await checkpoint.close();
-  }
+  }).finally(() => checkpoint.close());
 }

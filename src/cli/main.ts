@@ -47,6 +47,23 @@ program
   .action(async (a: string, b: string, options) => (await import('./diff')).diff(a, b, options));
 
 program
+  .command('repair')
+  .description('Write a mended copy of a checkpoint, without running it')
+  .argument('<path>', 'a checkpoint or a folder')
+  .requiredOption('-o, --output <path>', 'where to write the copy')
+  .option('--to-cpu', 'put every tensor and torch.device on the CPU')
+  .option(
+    '--rename <old=new>',
+    'point a dotted global or a module at another (repeatable)',
+    (pair, pairs?: string[]) => [...(pairs ?? []), pair],
+  )
+  .option('--strip-prefix <prefix>', 'take a prefix such as module. off the keys of the weights')
+  .option('--special-tokens', "set a tokenizer's special tokens to ones that its vocabulary has")
+  .option('--force', 'replace the output if it is a file that exists')
+  .option('--json', 'print one JSON value')
+  .action(async (path: string, options) => (await import('./repair')).repair(path, options));
+
+program
   .command('export')
   .description('Write tensors as .safetensors or .npy, or plain values as .json')
   .argument('<path>', 'a checkpoint or a folder')

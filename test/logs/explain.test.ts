@@ -11,7 +11,7 @@ import { PASTES } from './pastes';
 import { misread, provoke, type Provoked } from './provoked';
 
 // Each is the output of provoke.py on that Python, with the libraries that it had.
-const RECORDED = ['python3.7', 'python3.10', 'python3.12-torch2', 'python3.14'];
+const RECORDED = ['python3.7', 'python3.8-torch1', 'python3.10', 'python3.12-torch2', 'python3.14'];
 const recorded = (name: string): Provoked[] =>
   JSON.parse(
     gunzipSync(readFileSync(join(import.meta.dirname, '../fixtures/logs', `${name}.json.gz`))).toString(),

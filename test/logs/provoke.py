@@ -2,7 +2,8 @@
 
     python provoke.py [LIBRARY...]
 
-A case runs if the libraries that it needs are named. Works on Python 3.7 and later.
+A case runs if the libraries that it needs are named; `weights_only` stands for torch 2.6 or later.
+Works on Python 3.7 and later.
 """
 
 import json
@@ -109,10 +110,10 @@ CASES = [
     ("device", "cuda", "torch", CUDA.format(device="cuda:0", save="torch.save(torch.ones(1), 'f')", load="torch.load('f')")),
     ("device", "mps", "torch", CUDA.format(device="mps", save="torch.save(torch.ones(1), 'f')", load="torch.load('f')")),
     ("device", "cuda", "torch dill", CUDA.format(device="cuda:0", save="data = dill.dumps(torch.ones(1))", load="dill.loads(data)")),
-    ("weights-only", "torch.nn.modules.linear.Linear", "torch", LINEAR + "torch.save(model, 'f')\ntorch.load('f')"),
-    ("weights-only", "", "torch", "torch.save([1], 'f', pickle_protocol=4)\ntorch.load('f')"),
-    ("weights-only", "system", "torch", "torch.save([os.system], 'f')\ntorch.load('f')"),
-    ("weights-only", "numpy", "torch numpy", "torch.save([numpy.float64(1)], 'f')\ntorch.load('f')"),
+    ("weights-only", "torch.nn.modules.linear.Linear", "torch weights_only", LINEAR + "torch.save(model, 'f')\ntorch.load('f')"),
+    ("weights-only", "", "torch weights_only", "torch.save([1], 'f', pickle_protocol=4)\ntorch.load('f')"),
+    ("weights-only", "system", "torch weights_only", "torch.save([os.system], 'f')\ntorch.load('f')"),
+    ("weights-only", "numpy", "torch weights_only numpy", "torch.save([numpy.float64(1)], 'f')\ntorch.load('f')"),
     ("missing-global", "__main__.Options", "torch", GONE.format(save="torch.save(Options(), 'f')", load="torch.load('f', weights_only=False)")),
     ("not-a-checkpoint", "", "torch", LFS + "torch.load('f')"),
     ("not-a-checkpoint", "", "torch", PAGE + "torch.load('f', weights_only=False)"),
@@ -172,7 +173,7 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
 
-            imports = "".join(f"import {name}\n" for name in needs.split())
+            imports = "".join(f"import {name}\n" for name in needs.split() if name != "weights_only")
             for log in logs_of(PRELUDE + imports + code + "\n"):
                 lines = log.replace(os.getcwd(), "/project").replace(sys.prefix, "/env").split("\n")
                 lines = [

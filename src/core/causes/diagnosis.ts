@@ -1,3 +1,5 @@
+import type { Repair } from '../checkpoint/repair/request';
+
 export const CAUSE_IDS = [
   'lambda',
   'local-function',
@@ -43,6 +45,8 @@ export interface Fix {
   /** What the user keeps, loses or waits for by taking it. Shown beside the button. */
   consequence: string;
   changes: SourceChange[];
+  /** For a fix that writes a copy of a file. A rename whose `to` is empty needs the user to name a module. */
+  repair?: Repair;
 }
 
 /** One object at fault. */

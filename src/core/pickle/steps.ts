@@ -37,11 +37,11 @@ const LITERALS: Partial<Record<OpcodeName, Kind>> = {
   NEXT_BUFFER: Kind.Buffer,
 };
 
-const TO_MARK = -1;
+export const TO_MARK = -1;
 
 // Opcodes that take items off the stack: how many, their role, and the kind made of them.
 // With no kind, they are added to the item below.
-const GATHERERS: Partial<Record<OpcodeName, [count: number, role: Role, kind?: Kind]>> = {
+export const GATHERERS: Partial<Record<OpcodeName, [count: number, role: Role, kind?: Kind]>> = {
   TUPLE1: [1, Role.Items, Kind.Tuple],
   TUPLE2: [2, Role.Items, Kind.Tuple],
   TUPLE3: [3, Role.Items, Kind.Tuple],

@@ -1,4 +1,5 @@
 import type { Comparison } from '../../core/checkpoint/compare/compare';
+import type { Repair } from '../../core/checkpoint/repair/request';
 import type { CheckpointSummary } from '../../core/checkpoint/summary';
 import type { AxisChoice, TensorSlice } from '../../core/checkpoint/tensors/slice';
 import type { Measured } from '../../core/checkpoint/tensors/survey';
@@ -11,6 +12,7 @@ import type {
   SearchResult,
   StreamFacts,
 } from '../../core/checkpoint/tree/rows';
+import type { RepairResult } from '../repair/repair';
 import type { ExportResult } from './write-export';
 
 /** A tensor that holds NaN or Inf. */
@@ -45,6 +47,7 @@ export interface CheckpointCalls {
   rowAt(job: number, stream: number, offset: number): Promise<FoundRow | null>;
   compareWith(job: number, path: string): Promise<Comparison & { other: CheckpointSummary }>;
   exportTo(job: number, rowId: string, output: string, force: boolean): Promise<ExportResult>;
+  repairTo(job: number, path: string, output: string, repair: Repair, force: boolean): Promise<RepairResult>;
   cancel(job: number): void;
 }
 

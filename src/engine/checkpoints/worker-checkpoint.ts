@@ -1,6 +1,7 @@
 import type { Worker } from 'node:worker_threads';
 import { createBirpc, type BirpcReturn } from 'birpc';
 import type { Comparison } from '../../core/checkpoint/compare/compare';
+import type { Repair } from '../../core/checkpoint/repair/request';
 import type { CheckpointSummary } from '../../core/checkpoint/summary';
 import type { AxisChoice, TensorSlice } from '../../core/checkpoint/tensors/slice';
 import type { Measured } from '../../core/checkpoint/tensors/survey';
@@ -14,6 +15,7 @@ import type {
   StreamFacts,
 } from '../../core/checkpoint/tree/rows';
 import { messageOf, UsageError, UserError } from '../../core/errors';
+import type { RepairResult } from '../repair/repair';
 import type { CheckpointCalls, CheckpointEvents, NonFiniteReport } from './calls';
 import type { ExportResult } from './write-export';
 // oxlint-disable-next-line import/default
@@ -128,6 +130,15 @@ export class WorkerCheckpoint {
     { force = false, ...job }: Job & { force?: boolean } = {},
   ): Promise<ExportResult> {
     return this.thread.run(job, (calls, id) => calls.exportTo(id, rowId, output, force));
+  }
+
+  /** Writes a mended copy. `repair` is the `repair` of a diagnosis's fix, or several merged. */
+  repairTo(
+    output: string,
+    repair: Repair,
+    { force = false, ...job }: Job & { force?: boolean } = {},
+  ): Promise<RepairResult> {
+    return this.thread.run(job, (calls, id) => calls.repairTo(id, this.path, output, repair, force));
   }
 
   close(): Promise<void> {

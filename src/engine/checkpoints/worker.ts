@@ -116,6 +116,12 @@ const calls: CheckpointCalls = {
     run(job, async (task) =>
       (await import('./write-export')).writeExport(checkpoint, tree.valueOf(rowId), output, { force }, task),
     ),
+  repairTo: (job, path, output, repair, force) =>
+    run(job, async (task) => {
+      if (disk !== localDisk)
+        throw new UserError(`${path} is on another machine; run \`picklemend repair\` there.`);
+      return (await import('../repair/repair')).writeRepair(path, output, repair, { ...task, force });
+    }),
   cancel: (job) => jobs.get(job)?.abort(),
 };
 

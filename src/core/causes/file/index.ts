@@ -11,6 +11,7 @@ import {
   weightsOnly,
   wrongLayout,
 } from './loading';
+import { withRepair } from './repairs';
 
 type FileCause = (file: FileFacts) => Diagnosis[];
 
@@ -29,5 +30,7 @@ const OBSTACLES: FileCause[] = [
 
 /** What a file alone shows, with no traceback and no kernel. What would stop a whole copy is left out of a damaged one. */
 export function diagnoseFile(file: FileFacts): Diagnosis[] {
-  return [...(file.complete ? OBSTACLES : DAMAGE), specialTokens].flatMap((cause) => cause(file));
+  return [...(file.complete ? OBSTACLES : DAMAGE), specialTokens]
+    .flatMap((cause) => cause(file))
+    .map((diagnosis) => withRepair(diagnosis, file));
 }

@@ -1,6 +1,8 @@
 // The parts that codecs.ts uses of two packages that ship no types.
 declare module 'lz4js' {
   const lz4: {
+    /** One whole frame. */
+    compress(input: Uint8Array): Uint8Array;
     /** Gives the new end of `output`. */
     decompressBlock(input: Uint8Array, output: Uint8Array, start: number, length: number, at: number): number;
   };

@@ -1,0 +1,116 @@
+import type { ByteSource } from '../../disk';
+import { UserError } from '../../errors';
+import { rewrite } from '../../pickle/rewrite';
+import { Edits } from '../../pickle/rewrite-edits';
+import { stringOf } from '../../pickle/scalars';
+import { latin1 } from '../../pickle/text';
+import { inflate } from '../bytes/compression';
+import type { Contents, PickleStream } from '../contents';
+import { readZipDirectory } from '../formats/zip-directory';
+import { inOneFolder, zipped, type ArchiveMember, type RepairTask } from './archive';
+import { retagDevices } from './devices';
+import { stripPickledKeys, stripSafetensorsKeys } from './keys';
+import { renameGlobals } from './renames';
+import type { Repair, Tally } from './request';
+
+export interface Plan {
+  /** The copy, before any compression. Undefined where nothing changes. */
+  content: ByteSource | undefined;
+  /** One for each of the original's streams. */
+  edits: Map<PickleStream, Edits>;
+}
+
+const ONE_STREAM = new Set(['pickle', 'dill', 'cloudpickle', 'joblib', 'torch legacy', 'npy']);
+const ZIPS = new Set(['torch zip', 'TorchScript', 'npz', 'zip']);
+const HEAD = 16;
+
+/** Plans the copy of one file that was read whole. */
+export class Planner {
+  private readonly edits = new Map<PickleStream, Edits>();
+  private readonly nested = new Map<PickleStream | undefined, PickleStream[]>();
+
+  constructor(
+    private readonly contents: Contents,
+    private readonly repair: Repair,
+    private readonly tally: Tally,
+    private readonly task: RepairTask,
+  ) {
+    for (const stream of contents.streams) {
+      const edits = new Edits();
+      if (repair.toCpu) retagDevices(stream, edits, tally);
+      if (repair.renames) renameGlobals(stream, repair.renames, edits, tally);
+      if (repair.stripPrefix) stripPickledKeys(stream, repair.stripPrefix, edits, tally);
+      this.edits.set(stream, edits);
+      const siblings = this.nested.get(stream.nestedIn?.stream) ?? [];
+      siblings.push(stream);
+      this.nested.set(stream.nestedIn?.stream, siblings);
+    }
+  }
+
+  async ofFile(file: ByteSource): Promise<Plan> {
+    return { content: await this.contentOf(file), edits: this.edits };
+  }
+
+  /** For a torch archive that was unzipped. Members are named as from its folder. */
+  async ofUnpacked(members: ArchiveMember[]): Promise<Plan & { content: ByteSource }> {
+    this.tally.note('archive', 'a folder', 'a torch file');
+    const ordered = members.toSorted((a, b) => a.name.localeCompare(b.name, 'en', { numeric: true }));
+    return { content: await zipped(inOneFolder(await this.changed(ordered)), this.task), edits: this.edits };
+  }
+
+  private async contentOf(file: ByteSource): Promise<ByteSource | undefined> {
+    const { format, compression, misplaced, streams } = this.contents;
+    const { stripPrefix } = this.repair;
+    if (ONE_STREAM.has(format)) return streams[0] && this.rewritten(streams[0]);
+    const unpacked = async () => (compression ? (await inflate(compression, file, this.task)).source : file);
+    if (format === 'safetensors') {
+      return stripPrefix ? stripSafetensorsKeys(await unpacked(), stripPrefix, this.tally) : undefined;
+    }
+    if (!misplaced && [...this.edits.values()].every(({ isEmpty }) => isEmpty)) return undefined;
+    if (!ZIPS.has(format)) throw outOfReach(`a file of the kind "${format}"`);
+
+    const { members } = await readZipDirectory(await unpacked());
+    const files = members.filter(({ name }) => !name.endsWith('/'));
+    const all = await this.changed(
+      files.map((member) => ({ name: member.name, content: member, crc: member.crc })),
+    );
+    if (misplaced) this.tally.note('archive', 'members outside one top folder', 'a torch file');
+    return zipped(misplaced ? inOneFolder(all) : all, this.task);
+  }
+
+  private async changed(members: ArchiveMember[]): Promise<ArchiveMember[]> {
+    const result = [...members];
+    for (const stream of this.nested.get(undefined) ?? []) {
+      const content = await this.rewritten(stream);
+      if (!content) continue;
+      const [member, twin] = members.filter(({ name }) => name === stream.member);
+      if (twin)
+        throw new UserError(`The archive has two members named ${twin.name}, so it can't be repaired.`);
+      if (member?.content.size !== stream.graph.source.size)
+        throw outOfReach(`${stream.member}, which is packed again`);
+      result[members.indexOf(member)] = { name: member.name, content, crc: undefined };
+    }
+    return result;
+  }
+
+  private async rewritten(stream: PickleStream): Promise<ByteSource | undefined> {
+    this.task.signal?.throwIfAborted();
+    const edits = this.edits.get(stream)!;
+    for (const inner of this.nested.get(stream) ?? []) {
+      const content = await this.rewritten(inner);
+      if (!content) continue;
+      const { literal } = inner.nestedIn!;
+      const start = latin1(await inner.graph.source.read(0, HEAD));
+      if (!stringOf(stream.graph, literal)!.startsWith(start))
+        throw outOfReach('an archive that a pickle holds as bytes');
+      edits.contents.set(literal, content);
+    }
+    return edits.isEmpty ? undefined : rewrite(stream.graph, edits, this.task);
+  }
+}
+
+function outOfReach(where: string): UserError {
+  return new UserError(
+    `What has to change lies inside ${where}; unpack it, and repair the checkpoint that it holds.`,
+  );
+}

@@ -1,0 +1,104 @@
+import { randomBytes } from 'node:crypto';
+import { link, lstat, open, rename, rm, stat } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { DamageError } from '../core/damage';
+import { messageOf, UsageError, UserError } from '../core/errors';
+
+export interface Destination {
+  output: string;
+  /** Never replaced, by whatever name `output` reaches them. */
+  inputs: string[];
+  /** Whether another file at `output` may be replaced. A folder never is. */
+  force: boolean;
+}
+
+export async function refuseToOverwrite({ output, inputs, force }: Destination): Promise<void> {
+  const existing = await stat(output, { bigint: true }).catch(() =>
+    lstat(output, { bigint: true }).catch(() => undefined),
+  );
+  if (!existing) return;
+  for (const path of inputs) {
+    const input = await stat(path, { bigint: true }).catch(() => undefined);
+    if (input?.ino === existing.ino && input.dev === existing.dev) {
+      throw new UsageError(`${output} is the input; name another file to write.`);
+    }
+  }
+  if (!existing.isFile()) throw new UsageError(`${output} is not a regular file; name a new path to write.`);
+  if (!force) throw new UsageError(`${output} exists; name another file, or pass --force to replace it.`);
+}
+
+/** Has `make` write a file or folder beside the output, then renames it, so that no failure leaves it half written. */
+export async function writeSafely<T>(
+  destination: Destination,
+  make: (temporary: string) => Promise<T>,
+): Promise<T> {
+  await refuseToOverwrite(destination);
+  const output = resolve(destination.output);
+  const temporary = `${output}.${randomBytes(4).toString('hex')}.partial`;
+  try {
+    const result = await make(temporary);
+    // Unlike a rename, a link fails if the name was taken meanwhile. Folders and some disks have no links.
+    const linked =
+      !destination.force &&
+      (await link(temporary, output).then(
+        () => true,
+        () => false,
+      ));
+    if (!linked) {
+      await refuseToOverwrite(destination);
+      await rename(temporary, output);
+    }
+    return result;
+  } catch (error) {
+    throw explained(error, destination.output);
+  } finally {
+    await rm(temporary, { recursive: true, force: true }).catch(() => {});
+  }
+}
+
+/** The disk starts on these while more is copied, which leaves the last sync little to wait for. */
+const BYTES_BETWEEN_SYNCS = 64 * 1024 * 1024;
+
+/** Writes a new file and waits until it is on the disk. Gives its size. A chunk may be reused once the next is asked for. */
+export async function writeChunks(
+  path: string,
+  chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+): Promise<number> {
+  const file = await open(path, 'wx');
+  let bytes = 0;
+  let syncedAt = 0;
+  let syncing: Promise<void> | undefined;
+  // Linux reports a failed write to one sync only.
+  let failure: unknown;
+  try {
+    for await (const chunk of chunks) {
+      for (let at = 0; at < chunk.length;) at += (await file.write(chunk, at)).bytesWritten;
+      bytes += chunk.length;
+      if (syncing || bytes - syncedAt < BYTES_BETWEEN_SYNCS) continue;
+      syncedAt = bytes;
+      syncing = file
+        .datasync()
+        .catch((error: unknown) => void (failure ??= error))
+        .finally(() => (syncing = undefined));
+    }
+    await syncing;
+    if (failure) throw failure;
+    await file.sync();
+    return bytes;
+  } finally {
+    await file.close();
+  }
+}
+
+function explained(error: unknown, output: string): unknown {
+  if (error instanceof DamageError)
+    return new UserError(`The data can't be read (${error.message}); nothing was written.`);
+  const { code, syscall } = error as NodeJS.ErrnoException;
+  if (code === 'ENOENT' || code === 'ENOTDIR')
+    return new UsageError(`The folder for ${output} does not exist; make it first.`);
+  if (code === 'ENOSPC' || code === 'EDQUOT')
+    return new UserError(`The disk is full, so ${output} was not written; free some space.`);
+  return syscall
+    ? new UserError(`${output} can't be written (${messageOf(error)}); check its folder.`)
+    : error;
+}
