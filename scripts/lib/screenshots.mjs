@@ -5,8 +5,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { launchBrowser } from './browser.mjs';
-import { CLI, root, say } from './project.mjs';
+import { importSource } from './import-source.mjs';
+import { CLI, root, run, say } from './project.mjs';
 
+const EXAMPLE = join(root, 'resources', 'examples', 'lambda-feature', 'forecaster.ipynb');
 const CHECKPOINT = join(root, 'test', 'fixtures', 'checkpoints', 'training.pt');
 
 /** Makes the docs' images from the built workbench, with no history and none of the user's servers. */
@@ -28,6 +30,7 @@ export async function takeScreenshots() {
     copyFileSync(CHECKPOINT, join(folder, 'last.pt'));
     await showCheckpoint(page, join(folder, 'last.pt'));
     await save(page, 'checkpoint.png');
+    await showExtension(browser);
     return true;
   } finally {
     await browser.close();
@@ -54,6 +57,26 @@ async function showCheckpoint(page, path) {
     .first()
     .click();
   await page.getByText('Element type').waitFor();
+}
+
+export async function showExtension(browser) {
+  const lab = await (await importSource('test/support/users-server.ts')).startLab();
+  try {
+    run(process.execPath, [CLI, 'lab', 'install'], { env: { ...process.env, ...lab.env }, stdio: 'ignore' });
+    copyFileSync(EXAMPLE, join(lab.root, 'forecaster.ipynb'));
+    const page = await browser.newPage({ viewport: { width: 1280, height: 760 }, deviceScaleFactor: 1.5 });
+    await page.goto(`${lab.server.baseUrl}lab/tree/forecaster.ipynb?token=${lab.server.token}`);
+    await page.locator('.jp-Notebook-ExecutionIndicator[data-status=idle]').waitFor();
+    await page.keyboard.press('ControlOrMeta+b');
+    await page.getByRole('menuitem', { name: 'Run', exact: true }).click();
+    await page.locator('.lm-Menu').getByText('Run All Cells', { exact: true }).click();
+    const card = page.getByRole('region', { name: 'Picklemend' });
+    await card.evaluate((node) => node.scrollIntoView({ block: 'end' }), undefined, { timeout: 120_000 });
+    await save(page, 'jupyterlab.png');
+    await globalThis.more?.(page, card, lab); // DEBUG
+  } finally {
+    await lab.close();
+  }
 }
 
 async function save(page, name) {

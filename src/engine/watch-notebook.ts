@@ -4,10 +4,12 @@ import { z } from 'zod';
 import { Attachment, type AttachmentEvents } from '../kernel/attachment';
 import { KernelChannel } from '../kernel/channel';
 import { connectKernel } from '../kernel/connect';
-import type { JupyterServer, Whereabouts } from '../kernel/problem';
+import { readNotebookText } from '../kernel/contents-store';
+import type { JupyterServer, Problem, Whereabouts } from '../kernel/problem';
 import { serverSettings } from '../kernel/server';
 import { askServer, Missing, Refusal } from '../kernel/server-request';
 import { ServerStore } from '../kernel/server-store';
+import { storedProblems } from '../kernel/stored-problems';
 import { backUpNotebook } from './jupyter/backups';
 
 export interface WatchOptions extends AttachmentEvents {
@@ -27,6 +29,8 @@ const PROBE_EVERY_MS = 1000;
 /** An attachment as a second client, on a connection of its own that it keeps up. */
 export class WatchedNotebook extends Attachment {
   readonly whereabouts: () => Promise<Whereabouts>;
+  /** The errors in the outputs of the notebook's file. */
+  readonly storedProblems: () => Promise<Problem[]>;
   private readonly kernel: Kernel.IKernelConnection;
   private isRecovering = false;
 
@@ -40,6 +44,10 @@ export class WatchedNotebook extends Attachment {
     super(channel, store, events);
     this.kernel = kernel;
     this.whereabouts = () => store.whereabouts();
+    this.storedProblems = async () => {
+      const { text } = await readNotebookText(kernel.serverSettings, notebookPath);
+      return storedProblems(text, notebookPath).map(({ problem }) => problem);
+    };
     kernel.connectionStatusChanged.connect(() => void this.recover());
     void this.recover();
   }

@@ -5,6 +5,7 @@ import { messageOf } from '../core/errors';
 import { Attachment } from '../kernel/attachment';
 import { KernelChannel } from '../kernel/channel';
 import type { KernelState, Problem } from '../kernel/problem';
+import { storedProblems } from '../kernel/stored-problems';
 import { Card } from './card';
 import { LiveStore } from './live-store';
 import { errorOf, warn, type OpenNotebook } from './open-notebook';
@@ -43,6 +44,10 @@ export class Assistant {
 
   /** For the errors that the notebook was saved with. One that its kernel still holds then gets its fixes. */
   async explainStored(): Promise<void> {
+    const { cells } = this.notebook;
+    const saved = cells.map((cell) => ({ cell_type: cell.type, source: '', outputs: [errorOf(cell) ?? {}] }));
+    for (const { cellIndex, problem } of storedProblems(JSON.stringify({ cells: saved, nbformat: 4 })))
+      this.show(cells[cellIndex]!.id, problem, undefined);
     await this.attach();
   }
 

@@ -43,7 +43,6 @@ declare module '@jupyterlab/notebook' {
       readonly undoManager?: { stopCapturing(): void } | null;
       getSource(): string;
       updateSource(start: number, end: number, text: string): void;
-      transact(change: () => void, undoable?: boolean): void;
     };
   }
 

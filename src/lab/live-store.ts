@@ -27,8 +27,7 @@ export class LiveStore implements NotebookStore {
     }
     for (const { edit, cell } of targets) {
       if (edit.after !== edit.before) patch(cell, edit);
-      // Outside the undo history, so that Ctrl+Z goes straight to the patch.
-      cell.sharedModel.transact(() => showOutputs(cell, edit), false);
+      showOutputs(cell, edit);
     }
   }
 

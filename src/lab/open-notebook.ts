@@ -12,7 +12,7 @@ import type { Assistant } from './assistant';
 
 /** Generous, since a traceback quotes the failing line too. It only spares a typo the loading of the rest. */
 const MAY_BE_OURS =
-  /pickl|dill|joblib|torch|load|save|dump|serializ|checkpoint|state_dict|pretrained|recursion|copy|multiprocessing/i;
+  /pickl|dill|joblib|torch|load|save|dump|serializ|checkpoint|state_dict|pretrained|recursion|copy|multiprocessing|__main__/i;
 
 /** One notebook in this tab. It only listens, and loads the rest of the extension when that is first needed. */
 export class OpenNotebook {

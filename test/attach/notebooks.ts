@@ -35,6 +35,13 @@ export async function placeNotebook({ root }: UsersServer, cells: TestCell[]) {
     path: `${basename(folder)}/train.ipynb`,
     sources: async () => readCells(await readFile(file, 'utf8')).map(({ source }) => source),
     saved: async () => JSON.parse(await readFile(file, 'utf8')),
+    async storeError(index: number, { ename, evalue }: { ename: string; evalue: string }) {
+      const stored = JSON.parse(await readFile(file, 'utf8'));
+      stored.cells[index].outputs = [
+        { output_type: 'error', ename, evalue, traceback: [`${ename}: ${evalue}`] },
+      ];
+      await writeFile(file, JSON.stringify(stored));
+    },
     trainings: async () => (await readFile(join(folder, 'trainings'), 'utf8')).length,
     held: () => vi.waitUntil(() => existsSync(join(folder, 'held')), { timeout: 60_000 }),
     release: () => writeFile(join(folder, 'go'), ''),

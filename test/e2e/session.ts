@@ -7,7 +7,7 @@ import { launchBrowser } from '../../scripts/lib/browser.mjs';
 import { startCli } from '../support/cli';
 import { temporaryFolder } from '../workbench/client';
 
-let browser: Browser;
+export let browser: Browser;
 beforeAll(async () => void (browser = await launchBrowser()));
 afterAll(() => browser?.close());
 

@@ -4,8 +4,8 @@ import { mkdir, mkdtemp, readdir, readFile, realpath, rm, writeFile } from 'node
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { vi } from 'vitest';
-import { testPython } from './python';
+import { setTimeout as delay } from 'node:timers/promises';
+import { labPython, testPython } from './python';
 
 export interface UsersServerOptions {
   /** The Python that the server runs on. */
@@ -65,19 +65,20 @@ export async function startUsersServer(options: UsersServerOptions = {}) {
     });
     const exited = once(child, 'exit');
     stop = async (signal) => void (child.kill(signal), await exited);
-    await vi.waitFor(
-      async () => {
-        const file = (await readdir(env.JUPYTER_RUNTIME_DIR)).find((name) =>
-          /^jpserver-\d+\.json$/.test(name),
-        );
-        const { url, token } = JSON.parse(await readFile(join(env.JUPYTER_RUNTIME_DIR, file!), 'utf8'));
-        const probe = connect(port, '127.0.0.1');
-        await once(probe, 'connect');
-        probe.destroy();
-        Object.assign(server, { baseUrl: url, token });
-      },
-      { timeout: 120_000, interval: 200 },
-    );
+    while (!(await announced().catch(() => false))) {
+      if (child.exitCode !== null) throw new Error(`${app} exited with ${child.exitCode} as it started.`);
+      await delay(200);
+    }
+  }
+
+  async function announced(): Promise<boolean> {
+    const file = (await readdir(env.JUPYTER_RUNTIME_DIR)).find((name) => /^jpserver-\d+\.json$/.test(name));
+    const { url, token } = JSON.parse(await readFile(join(env.JUPYTER_RUNTIME_DIR, file!), 'utf8'));
+    const probe = connect(port, '127.0.0.1');
+    await once(probe, 'connect');
+    probe.destroy();
+    Object.assign(server, { baseUrl: url, token });
+    return true;
   }
 
   await start();
@@ -95,6 +96,20 @@ export async function startUsersServer(options: UsersServerOptions = {}) {
   };
 }
 
+/** JupyterLab and Notebook 7 on one server, which never asks the network for news or updates. */
+export async function startLab(): Promise<UsersServer> {
+  return startUsersServer({
+    app: 'jupyterlab',
+    python: await labPython(),
+    kernelPython: await testPython(),
+    args: [
+      '--LabApp.news_url=None',
+      '--LabApp.extension_manager=readonly',
+      '--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate',
+    ],
+  });
+}
+
 async function freePort(): Promise<number> {
   const probe = createServer();
   await once(probe.listen(0, '127.0.0.1'), 'listening');
@@ -107,6 +122,7 @@ async function freePort(): Promise<number> {
 export async function startTunnel(to: number) {
   const sockets = new Set<Socket>();
   let isUp = true;
+  let received = 0;
   const listener = createServer((near) => {
     if (!isUp) return void near.destroy();
     const far = connect(to, '127.0.0.1');
@@ -114,6 +130,7 @@ export async function startTunnel(to: number) {
       sockets.add(socket);
       socket.on('error', () => undefined).on('close', () => [near, far].forEach((end) => end.destroy()));
     }
+    far.on('data', (data) => (received += data.length));
     near.pipe(far).pipe(near);
   });
   await once(listener.listen(0, '127.0.0.1'), 'listening');
@@ -123,6 +140,8 @@ export async function startTunnel(to: number) {
   }
   return {
     port: (listener.address() as AddressInfo).port,
+    /** Bytes that have come from the far end. */
+    received: () => received,
     cut,
     restore: () => void (isUp = true),
     close: () => void (cut(), listener.close()),

@@ -58,7 +58,10 @@ export class Notebooks {
     );
     this.watches.set(id, { attaching, detach });
     try {
-      await attaching;
+      const watch = await attaching;
+      // A notebook that was never saved has no file to read.
+      for (const problem of await watch.storedProblems().catch(() => []))
+        this.problems.addPast(entry, problem);
     } catch (error) {
       if (detach.signal.aborted) return id;
       this.unwatch(id);

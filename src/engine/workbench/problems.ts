@@ -44,6 +44,15 @@ export class Problems {
     return record;
   }
 
+  /** An error from a notebook's saved outputs, unless it is listed already. */
+  addPast(notebook: WatchedNotebook, problem: Problem): void {
+    const isListed = this.all.some(
+      ({ notebookPath, problem: { error } }) =>
+        notebookPath === notebook.path && error?.message === problem.error?.message,
+    );
+    if (!isListed) this.change(this.add(notebook, problem, { origin: 'error' }).id, { notebookId: null });
+  }
+
   get(id: string): ProblemRecord {
     const record = this.all.find((one) => one.id === id);
     if (!record) throw new UserError('That problem was forgotten; run its cell again.');

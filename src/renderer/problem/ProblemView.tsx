@@ -48,7 +48,7 @@ export function ProblemView({ id, inFront }: { id: string; inFront: boolean }) {
         {!record.notebookId && record.status !== 'fixed' && !attempt?.nextId && (
           <Notice
             tone="info"
-            text="The kernel that had this problem has restarted or is no longer watched; watch the notebook and run the cell again to fix it."
+            text="No watched kernel holds this error any more; watch the notebook and run the cell again to fix it."
           />
         )}
 

@@ -1,0 +1,20 @@
+import stripAnsi from 'strip-ansi';
+import { explainStoredErrors } from '../core/causes/log/stored';
+import type { Problem } from './problem';
+import { uniqueId } from './unique-id';
+
+/** The errors that a notebook was saved with. No kernel holds them, so they can be read but not mended. */
+export function storedProblems(
+  notebookText: string,
+  name?: string,
+): { cellIndex: number; problem: Problem }[] {
+  return explainStoredErrors(notebookText, name).map(({ cellIndex, error, diagnoses }) => ({
+    cellIndex,
+    problem: {
+      id: uniqueId(),
+      place: `cell ${cellIndex + 1}`,
+      error: { ...error, traceback: stripAnsi(error.traceback) },
+      diagnoses,
+    },
+  }));
+}

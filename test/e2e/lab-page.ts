@@ -1,0 +1,63 @@
+import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
+import { expect, onTestFinished } from 'vitest';
+import type { UsersServer } from '../support/users-server';
+
+let workspaces = 0;
+
+/** A notebook in a browser tab. A failure that the page reports in the extension fails the test. */
+export async function openInLab(
+  browser: Browser,
+  { server }: UsersServer,
+  path: string,
+  { front = 'lab', ...options }: BrowserContextOptions & { front?: 'lab' | 'notebook' } = {},
+) {
+  const context = await browser.newContext({ viewport: { width: 1200, height: 1100 }, ...options });
+  const page = await context.newPage();
+  const complaints: string[] = [];
+  const scripts: string[] = [];
+  page.on('console', (message) => /picklemend:/i.test(message.text()) && complaints.push(message.text()));
+  page.on('pageerror', ({ stack = '' }) => stack.includes('/picklemend/') && complaints.push(stack));
+  page.on(
+    'request',
+    (request) => request.url().includes('/extensions/picklemend/') && scripts.push(request.url()),
+  );
+  onTestFinished(async () => {
+    await context.close();
+    expect(complaints).toEqual([]);
+  });
+  page.setDefaultTimeout(60_000);
+  const place = front === 'lab' ? `lab/workspaces/test-${++workspaces}/tree` : 'notebooks';
+  await page.goto(`${server.baseUrl}${place}/${path}?token=${server.token}`);
+  await whenReady(page);
+
+  const cell = (index: number) => page.locator('.jp-Notebook .jp-Cell').nth(index);
+  const editor = (index: number) => cell(index).locator('.cm-content');
+  return {
+    page,
+    scripts,
+    cell,
+    editor,
+    card: page.getByRole('region', { name: 'Picklemend' }),
+    output: (index: number) => cell(index).locator('.jp-OutputArea'),
+    source: async (index: number) => (await editor(index).locator('.cm-line').allTextContents()).join('\n'),
+    async runAll() {
+      await page.getByRole('menuitem', { name: 'Run', exact: true }).click();
+      await page.locator('.lm-Menu [data-command$=":run-all-cells"], .lm-Menu [data-command="runmenu:run-all"]').click();
+    },
+    async append(index: number, text: string) {
+      await editor(index).click();
+      await page.keyboard.press('ControlOrMeta+End');
+      await page.keyboard.insertText(text);
+    },
+    save: () => page.keyboard.press('ControlOrMeta+s'),
+    async reload() {
+      await page.reload();
+      await whenReady(page);
+    },
+  };
+}
+
+async function whenReady(page: Page): Promise<void> {
+  await page.locator('.jp-Notebook .cm-content').first().waitFor();
+  await page.locator('.jp-Notebook-ExecutionIndicator[data-status=idle]').waitFor({ state: 'attached' });
+}
