@@ -45,6 +45,7 @@ export const tasks = {
 
   async 'test:e2e'(args) {
     await (await pythons()).testPython();
+    await (await pythons()).labPython();
     return (await buildIfStale()) && vitest('e2e', args);
   },
 

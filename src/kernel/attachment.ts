@@ -2,23 +2,25 @@ import { z } from 'zod';
 import { failureFacts } from '../core/causes/evidence';
 import type { Remedy } from '../core/causes/remedy';
 import { diagnoseMainDependence } from '../core/causes/save/needs-main';
-import { openCheckpoint } from '../core/checkpoint/open';
 import type { Disk } from '../core/disk';
 import { UserError } from '../core/errors';
 import type { NotebookCell } from '../core/notebook/cells';
 import { caseFile, openCase, projectOf, type CaseFile } from './case-file';
 import type { KernelChannel } from './channel';
+import { loadAfresh } from './fresh-load';
 import { kernelDisk } from './kernel-disk';
 import { KernelWatch } from './kernel-watch';
 import { Mend } from './mend';
 import type { NotebookStore } from './notebook-store';
-import { Plugin } from './plugin';
+import { Plugin, PluginError } from './plugin';
 import type { KernelState, MendOptions, MendResult, Problem } from './problem';
 import { SkippedCells } from './skipped-cells';
 
 export interface AttachmentEvents {
   /** For every error of another client's cell, and for one that stood before attaching. */
   onProblem?(problem: Problem): void;
+  /** The problem's cell was run again, or another client fixed it. */
+  onSettled?(problemId: string): void;
   onState?(state: KernelState): void;
   /** For what goes wrong while no call is waiting. */
   onError?(error: unknown): void;
@@ -27,7 +29,7 @@ export interface AttachmentEvents {
 /** The plugin keeps as many. */
 const MOST_CASES = 3;
 /** A kernel that takes longer over a trivial question is busy with something else. */
-const WAITING_AFTER_MS = 1500;
+const WAITING_AFTER_MS = 3000;
 
 const standingFailure = failureFacts.extend({ isLatest: z.boolean() }).nullable();
 
@@ -56,6 +58,7 @@ export class Attachment {
     this.watch = new KernelWatch(channel, {
       onState: (state) => events.onState?.(state),
       onMayHaveFailed: () => this.inBackground(this.lookForProblem()),
+      onRan: () => this.inBackground(this.inTurn(() => this.dropSettled())),
       onMemoryLost: () => {
         this.plugin.isGone = true;
         this.cases.clear();
@@ -138,7 +141,11 @@ export class Attachment {
       const followUp =
         result.proofs.length > 0 && !result.next ? await this.followUp(found, remedy.needsMain) : undefined;
       if (!followUp) await this.plugin.call('release', { failure: found.facts.id }, z.null());
-      return { ...result, followUp, skipped: mend.reachedEnd ? await this.skipped.offer(cells) : [] };
+      return {
+        ...result,
+        followUp,
+        skipped: mend.reachedEnd ? await this.skipped.offer(cells).catch(() => []) : [],
+      };
     });
   }
 
@@ -160,23 +167,8 @@ export class Attachment {
     });
   }
 
-  /** Loads a file that the kernel wrote in a new interpreter, which has none of the notebook's definitions. */
-  async tryLoad(path: string): Promise<{ loads: boolean; message: string }> {
-    const checkpoint = await openCheckpoint(this.disk, path);
-    const { format, globals } = checkpoint.summary;
-    await checkpoint.close();
-    const loader = format.startsWith('torch') ? 'torch' : format.includes('joblib') ? 'joblib' : 'pickle';
-    const { loads, error } = await this.plugin.call(
-      'load_afresh',
-      { path, loader },
-      z.object({ loads: z.boolean(), error: z.string() }),
-    );
-    if (loads) return { loads, message: 'It loads in a fresh interpreter.' };
-    const needed = globals
-      .filter((name) => name.startsWith('__main__.'))
-      .map((name) => `\`${name.slice('__main__.'.length)}\``);
-    const needs = needed.length > 0 ? ` It needs ${needed.join(', ')} defined in \`__main__\`.` : '';
-    return { loads, message: `A fresh interpreter can't load it (${error}).${needs}` };
+  tryLoad(path: string): Promise<{ loads: boolean; message: string }> {
+    return loadAfresh(this.plugin, path);
   }
 
   /** A fix that is still waiting for its turn is called off, and the user's running cell is left alone. */
@@ -256,6 +248,18 @@ export class Attachment {
       return isNew ? this.diagnoseLast(undefined, true) : undefined;
     });
     if (found && !this.isDisposed) this.events.onProblem(found.problem);
+  }
+
+  private async dropSettled(): Promise<void> {
+    if (!this.events.onSettled) return;
+    for (const [id, { facts, verdicts }] of this.cases) {
+      if (verdicts.length === 0 || !facts.error) continue;
+      await this.plugin.call('ensure_stands', { failure: facts.id }, z.null()).catch((error: unknown) => {
+        if (!(error instanceof PluginError)) throw error;
+        this.cases.delete(id);
+        this.events.onSettled?.(id);
+      });
+    }
   }
 
   /** One job at a time, so that a diagnosis never runs in the middle of a fix. */

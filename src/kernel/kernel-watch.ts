@@ -6,6 +6,8 @@ export interface KernelEvents {
   onState(state: KernelState): void;
   /** Another client's request has failed, or one may have while the connection was down. */
   onMayHaveFailed(): void;
+  /** Another client's cell has ended. */
+  onRan(): void;
   /** The kernel restarted or stopped. */
   onMemoryLost(): void;
 }
@@ -46,7 +48,10 @@ export class KernelWatch {
     if (KernelMessage.isExecuteInputMsg(message)) this.isTaken = true;
     if (KernelMessage.isErrorMsg(message)) this.failedRequests.add(request);
     if (!KernelMessage.isStatusMsg(message) || message.content.execution_state !== 'idle') return;
-    if (message.parent_header.msg_type === 'execute_request') this.isTaken = false;
+    if (message.parent_header.msg_type === 'execute_request' && this.isTaken) {
+      this.isTaken = false;
+      this.events.onRan();
+    }
     // Asked at idle, since a request sent on seeing the error is aborted with the user's queued cells.
     if (this.failedRequests.delete(request)) this.events.onMayHaveFailed();
   }

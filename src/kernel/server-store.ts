@@ -6,7 +6,7 @@ import type { KernelChannel } from './channel';
 import { contentsStore } from './contents-store';
 import type { NotebookStore, StoredCell } from './notebook-store';
 import type { Whereabouts } from './problem';
-import { askServer } from './server-request';
+import { askServer, Missing } from './server-request';
 import { Tabs, type Tab } from './tabs';
 
 export interface ServerStoreOptions {
@@ -15,6 +15,14 @@ export interface ServerStoreOptions {
   /** Nobody else knows of the server, so the notebook can't be open anywhere. */
   isPrivate?: boolean;
 }
+
+const sessions = z.array(
+  z.object({
+    path: z.string(),
+    type: z.string(),
+    kernel: z.object({ id: z.string(), connections: z.number().optional() }).nullish(),
+  }),
+);
 
 const RELOAD_NOTE =
   "The notebook's file has changed. If it is open in Jupyter, choose File > Reload Notebook from Disk.";
@@ -28,15 +36,21 @@ export class ServerStore implements NotebookStore {
 
   constructor(
     private readonly channel: KernelChannel,
-    private readonly path: string,
+    private path: string,
     private readonly options: ServerStoreOptions,
   ) {
-    this.tabs = new Tabs(channel, path);
+    this.tabs = new Tabs(channel);
   }
 
   async cells(): Promise<StoredCell[]> {
     const { tab } = await this.look(false);
-    return tab?.cells ?? contentsStore(this.settings, this.path).cells();
+    try {
+      return tab?.cells ?? (await contentsStore(this.settings, this.path).cells());
+    } catch (error) {
+      // An editor may keep the notebook on its own machine. What is in memory can be rescued all the same.
+      if (error instanceof Missing) return [];
+      throw error;
+    }
   }
 
   async apply(edits: CellEdit[]): Promise<string[]> {
@@ -73,18 +87,18 @@ export class ServerStore implements NotebookStore {
     if (others === 0) return { place: 'closed' };
     if ((!afresh && Date.now() < this.silentUntil) || !(await this.hasExtension()))
       return { place: 'maybe-open' };
-    const tab = await this.tabs.choose(others);
+    const tab = await this.tabs.choose(this.path, others);
     this.silentUntil = tab ? 0 : Date.now() + SILENCE_MS;
     return tab ? { place: 'tab', tab } : { place: 'maybe-open' };
   }
 
+  /** Also follows the notebook to its new name, if it has been renamed. */
   private async otherClients(): Promise<number> {
     const { id, connectionStatus } = this.channel.kernel;
-    const { connections } = await askServer(this.settings, {
-      path: `api/kernels/${encodeURIComponent(id)}`,
-      reply: z.object({ connections: z.number().default(2) }),
-      whenMissing: 'The kernel has stopped; start it again.',
-    });
+    const all = await askServer(this.settings, { path: 'api/sessions', reply: sessions });
+    const own = all.filter(({ type, kernel }) => type === 'notebook' && kernel?.id === id);
+    if (own.length === 1) this.path = own[0]!.path;
+    const connections = own[0]?.kernel?.connections ?? 2;
     return Math.max(0, connections - Number(connectionStatus === 'connected'));
   }
 

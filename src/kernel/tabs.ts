@@ -14,16 +14,13 @@ const ACT_MS = 20_000;
 export class Tabs {
   private chosen: string | undefined;
 
-  constructor(
-    private readonly channel: KernelChannel,
-    private readonly path: string,
-  ) {}
+  constructor(private readonly channel: KernelChannel) {}
 
   /** The one tab that is to act: where the last cell was run, or else the one chosen before, or last used. */
-  async choose(otherClients: number): Promise<Tab | undefined> {
+  async choose(path: string, otherClients: number): Promise<Tab | undefined> {
     const tabsIn = (answers: Relayed[]) => answers.filter((answer) => answer.kind === 'here');
     const tabs = tabsIn(
-      await this.ask({ kind: 'look', id: uniqueId(), path: this.path }, LOOK_MS, (answers) => {
+      await this.ask({ kind: 'look', id: uniqueId(), path }, LOOK_MS, (answers) => {
         return answers.length >= otherClients || tabsIn(answers).some(({ ranLast }) => ranLast);
       }),
     );
@@ -46,7 +43,7 @@ export class Tabs {
   private async command(message: Relayed): Promise<void> {
     const [answer] = await this.ask(message, ACT_MS, () => true);
     if (answer?.kind !== 'done')
-      throw new UserError(`The tab that shows ${this.path} stopped answering; check its cells there.`);
+      throw new UserError("The notebook's tab stopped answering; check its cells there.");
     if (answer.refusal !== undefined) throw new UserError(answer.refusal);
   }
 

@@ -44,13 +44,18 @@ export function changeView({ label, before, after }: SourceChange): HTMLElement 
   const { hunks } = structuredPatch('', '', ended(before ?? ''), ended(after), '', '', { context: 2 });
   const lines = hunks.flatMap((hunk, index) => [
     index > 0 && element('div', 'line muted', '  ⋯'),
-    ...hunk.lines.map((line) =>
+    ...withoutBlankEnds(hunk.lines).map((line) =>
       element('div', LINE_KINDS[line[0]!] ?? 'line', `${line[0]} ${line.slice(1)}`),
     ),
   ]);
   const code = element('div', 'code', element('div', 'lines', ...lines));
   code.tabIndex = 0;
   return element('div', 'change', element('div', 'label', before === null ? `${label} (new)` : label), code);
+}
+
+function withoutBlankEnds(lines: string[]): string[] {
+  const isTelling = (line: string) => line.trim() !== '';
+  return lines.slice(lines.findIndex(isTelling), lines.findLastIndex(isTelling) + 1);
 }
 
 export function stepsView(steps: MendStep[]): HTMLElement {

@@ -18,7 +18,9 @@ async function startServer(options?: UsersServerOptions) {
 }
 
 async function startWatch(args: string[], env: NodeJS.ProcessEnv) {
-  const child = await startCli(['watch', ...args], { env: { JUPYTER_RUNTIME_DIR: temporaryFolder(), ...env } });
+  const child = await startCli(['watch', ...args], {
+    env: { JUPYTER_RUNTIME_DIR: temporaryFolder(), ...env },
+  });
   const exited = once(child, 'exit');
   onTestFinished(() => void child.kill());
   const printed = { stdout: '', stderr: '' };
@@ -26,7 +28,11 @@ async function startWatch(args: string[], env: NodeJS.ProcessEnv) {
   child.stderr.on('data', (text) => (printed.stderr += text));
   return {
     printed,
-    lines: () => printed.stdout.split('\n').slice(0, -1).map((line) => JSON.parse(line)),
+    lines: () =>
+      printed.stdout
+        .split('\n')
+        .slice(0, -1)
+        .map((line) => JSON.parse(line)),
     stop: async () => (child.kill('SIGINT'), (await exited)[0]),
   };
 }
@@ -43,7 +49,12 @@ describe('watch', () => {
     await second.client.runAll();
     await eventually(() => expect(lines()).toHaveLength(2));
     expect(lines()).toMatchObject([
-      { notebook: first.path, place: 'cell 2', cause: 'lambda', fixes: [{ grade: 'safe' }] },
+      {
+        notebook: first.path,
+        place: 'cell 2',
+        cause: 'lambda',
+        fixes: expect.arrayContaining([expect.objectContaining({ grade: 'safe' })]),
+      },
       { notebook: second.path, cause: 'live-resource' },
     ]);
     expect([await stop(), await first.sources()]).toEqual([0, [TRAIN, SAVE]]);
@@ -77,27 +88,42 @@ describe('watch', () => {
     expect(printed.stderr).toContain('may be open in an editor');
   });
 
-  test.skipIf(spawnSync('openssl', ['version']).status !== 0)('attaches over https, once it trusts the certificate', async () => {
-    const folder = temporaryFolder();
-    const [key, certificate] = [join(folder, 'key.pem'), join(folder, 'certificate.pem')];
-    const request = 'req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1';
-    await promisify(execFile)('openssl', [...request.split(' '), '-keyout', key, '-out', certificate]);
-    const { server, root } = await startServer({ args: [`--certfile=${certificate}`, `--keyfile=${key}`] });
-    const args = ['--server', `${server.baseUrl}lab?token=${server.token}`];
-    const untrusted = await runCli(['watch', ...args], { env: { JUPYTER_RUNTIME_DIR: folder } });
-    expect([untrusted.status, untrusted.stderr]).toEqual([1, expect.stringContaining('NODE_EXTRA_CA_CERTS')]);
+  test.skipIf(spawnSync('openssl', ['version']).status !== 0)(
+    'attaches over https, once it trusts the certificate',
+    async () => {
+      const folder = temporaryFolder();
+      const [key, certificate] = [join(folder, 'key.pem'), join(folder, 'certificate.pem')];
+      const request = 'req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1';
+      await promisify(execFile)('openssl', [...request.split(' '), '-keyout', key, '-out', certificate]);
+      const { server, root } = await startServer({ args: [`--certfile=${certificate}`, `--keyfile=${key}`] });
+      const args = ['--server', `${server.baseUrl}lab?token=${server.token}`];
+      const untrusted = await runCli(['watch', ...args], { env: { JUPYTER_RUNTIME_DIR: folder } });
+      expect([untrusted.status, untrusted.stderr]).toEqual([
+        1,
+        expect.stringContaining('NODE_EXTRA_CA_CERTS'),
+      ]);
 
-    // In a process of its own, since Node reads the certificates to trust only as it starts.
-    const env = { NODE_EXTRA_CA_CERTS: certificate };
-    const body = JSON.stringify({ path: 'a.ipynb', type: 'notebook', name: '', kernel: { name: 'python3' } });
-    const start = `fetch(process.argv[1], { method: 'POST', body: process.argv[2] })`;
-    await writeFile(join(root, 'a.ipynb'), '{}');
-    await promisify(execFile)(process.execPath, ['-e', start, `${server.baseUrl}api/sessions?token=${server.token}`, body], {
-      env: { ...process.env, ...env },
-    });
-    const { printed } = await startWatch(args, env);
-    await eventually(() => expect(printed.stderr).toContain('a.ipynb: watching'));
-  });
+      // In a process of its own, since Node reads the certificates to trust only as it starts.
+      const env = { NODE_EXTRA_CA_CERTS: certificate };
+      const body = JSON.stringify({
+        path: 'a.ipynb',
+        type: 'notebook',
+        name: '',
+        kernel: { name: 'python3' },
+      });
+      const start = `fetch(process.argv[1], { method: 'POST', body: process.argv[2] })`;
+      await writeFile(join(root, 'a.ipynb'), '{}');
+      await promisify(execFile)(
+        process.execPath,
+        ['-e', start, `${server.baseUrl}api/sessions?token=${server.token}`, body],
+        {
+          env: { ...process.env, ...env },
+        },
+      );
+      const { printed } = await startWatch(args, env);
+      await eventually(() => expect(printed.stderr).toContain('a.ipynb: watching'));
+    },
+  );
 
   test('says so where no server runs', async () => {
     const { status, stderr } = await runCli(['watch'], { env: { JUPYTER_RUNTIME_DIR: temporaryFolder() } });
@@ -114,7 +140,10 @@ test('lab install replaces an earlier version, and lab uninstall removes it', as
   await writeFile(join(path, 'old.js'), '');
   await lab('install');
   const { jupyterlab } = JSON.parse(await readFile(join(path, 'package.json'), 'utf8'));
-  expect([jupyterlab._build.load, 'old.js'].map((name) => existsSync(join(path, name)))).toEqual([true, false]);
+  expect([jupyterlab._build.load, 'old.js'].map((name) => existsSync(join(path, name)))).toEqual([
+    true,
+    false,
+  ]);
   expect(await readdir(data)).toEqual(['labextensions']);
 
   const blocked = await lab('install', join(path, 'package.json'));

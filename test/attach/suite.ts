@@ -1,6 +1,6 @@
-import { readdir, readFile } from 'node:fs/promises';
+import { readdir, readFile, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { KernelAPI } from '@jupyterlab/services';
+import { KernelAPI, SessionAPI } from '@jupyterlab/services';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import type { MendStep } from '../../src/kernel/problem';
 import { connectCellRunner } from '../../src/kernel/run-cells';
@@ -161,10 +161,32 @@ export function testAttaching(kernelPython: () => Promise<string>) {
     expect((await notebook.sources())[0]).toMatch(/def scale.*# mine/s);
   });
 
+  test('follows a notebook that is renamed, and rescues one that has no file', async () => {
+    const notebook = await failed();
+    const { mend } = await notebook.attached();
+    const settings = serverSettings(jupyter.server);
+    const { id } = (await SessionAPI.listRunning(settings)).find(({ path }) => path === notebook.path)!;
+    const renamed = join(notebook.folder, 'final.ipynb');
+    await rename(notebook.file, renamed);
+    await SessionAPI.updateSession({ id, path: notebook.path.replace('train', 'final') }, settings);
+    expect((await mend()).outcome).toBe('fixed');
+    expect(await readFile(renamed, 'utf8')).toContain('def scale');
+
+    await rm(renamed);
+    await notebook.client.run('blob = pickle.dumps([lambda: 1])');
+    expect(await mend({}, 1)).toMatchObject({
+      outcome: 'fixed',
+      notes: [expect.stringContaining('copy it')],
+    });
+  });
+
   test('lets only one of two clients fix an error', async () => {
     const notebook = await failed();
     const [first, second] = [await notebook.attached(), await notebook.attached()];
+    const settled: string[] = [];
+    const third = await notebook.attached({ onSettled: (id) => settled.push(id) });
     await first.mend();
+    await eventually(() => expect(settled).toEqual([third.problems[0]!.id]));
     await expect(second.mend()).rejects.toThrow('fixed from another window');
   });
 

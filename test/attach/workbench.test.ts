@@ -40,7 +40,8 @@ async function openEngine(runtimeFolder: string) {
     frames,
     state,
     problem,
-    found: () => vi.waitUntil(async () => (await state()).servers.find((one) => one.notebooks.length > 0), 60_000),
+    found: () =>
+      vi.waitUntil(async () => (await state()).servers.find((one) => one.notebooks.length > 0), 60_000),
     async mend() {
       const { id, problem: found } = await problem();
       await engine.mend({ problemId: id, fixId: found.diagnoses[0]!.fixes[0]!.id, edited: {} });
@@ -56,7 +57,10 @@ test('mends on a remote server with a base path, and opens its files without a d
   await client.runAll();
   const { engine, state, mend, frames } = await openEngine(temporaryFolder());
   const url = `http://127.0.0.1:${tunnel.port}/user/ada/lab/tree/${path}?token=${jupyter.server.token}`;
-  const notebookId = await engine.watch({ serverUrl: (await engine.addServer({ url, token: '' })).url, kernelId });
+  const notebookId = await engine.watch({
+    serverUrl: (await engine.addServer({ url, token: '' })).url,
+    kernelId,
+  });
   expect(await mend()).toMatchObject({ status: 'fixed', attempt: { proofs: [{ local: false }] } });
   expect((await sources())[0]).toContain('def scale');
 
@@ -73,7 +77,9 @@ with open('big.safetensors', 'wb') as file:
     { summary: { format: 'safetensors', complete: true, tensorCount: 1 } },
     { failure: expect.stringContaining('absent.pt') },
   ]);
-  expect(JSON.stringify(await engine.rows({ checkpointId: checkpoints[0]!.id, start: 0, count: 5 }))).toContain('uint8');
+  expect(
+    JSON.stringify(await engine.rows({ checkpointId: checkpoints[0]!.id, start: 0, count: 5 })),
+  ).toContain('uint8');
   expect(tunnel.received() - before).toBeLessThan(2_000_000);
   expect(recent).toEqual([]);
   expect(frames.join()).not.toContain(jupyter.server.token);
@@ -113,6 +119,8 @@ test('says what happened when the server is killed in a fix, and watches again o
 
   await jupyter.start();
   const kernelId = await startNotebookKernel(jupyter.server, notebook.path);
-  await eventually(async () => expect((await state()).notebooks).toMatchObject([{ id, kernelId, state: 'idle' }]));
+  await eventually(async () =>
+    expect((await state()).notebooks).toMatchObject([{ id, kernelId, state: 'idle' }]),
+  );
   expect(await engine.variables({ notebookId: id })).toEqual([]);
 });

@@ -42,7 +42,9 @@ export async function openInLab(
     source: async (index: number) => (await editor(index).locator('.cm-line').allTextContents()).join('\n'),
     async runAll() {
       await page.getByRole('menuitem', { name: 'Run', exact: true }).click();
-      await page.locator('.lm-Menu [data-command$=":run-all-cells"], .lm-Menu [data-command="runmenu:run-all"]').click();
+      await page
+        .locator('.lm-Menu [data-command$=":run-all-cells"], .lm-Menu [data-command="runmenu:run-all"]')
+        .click();
     },
     async append(index: number, text: string) {
       await editor(index).click();

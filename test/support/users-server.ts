@@ -98,7 +98,7 @@ export async function startUsersServer(options: UsersServerOptions = {}) {
 
 /** JupyterLab and Notebook 7 on one server, which never asks the network for news or updates. */
 export async function startLab(): Promise<UsersServer> {
-  return startUsersServer({
+  const lab = await startUsersServer({
     app: 'jupyterlab',
     python: await labPython(),
     kernelPython: await testPython(),
@@ -108,6 +108,16 @@ export async function startLab(): Promise<UsersServer> {
       '--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate',
     ],
   });
+  const settings = join(
+    lab.env.JUPYTER_CONFIG_DIR,
+    'lab',
+    'user-settings',
+    '@jupyterlab',
+    'apputils-extension',
+  );
+  await mkdir(settings, { recursive: true });
+  await writeFile(join(settings, 'notification.jupyterlab-settings'), '{ "fetchNews": "false" }');
+  return lab;
 }
 
 async function freePort(): Promise<number> {

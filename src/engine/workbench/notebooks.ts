@@ -21,7 +21,10 @@ export class Notebooks {
     private readonly problems: Problems,
     private readonly backupFolder: string,
   ) {
-    servers.onRefreshed = () => this.followNewKernels();
+    servers.onRefreshed = () => {
+      this.followRenames();
+      this.followNewKernels();
+    };
   }
 
   /** Gives the notebook's id once it is attached. Until then it is listed as `connecting` or `busy`. */
@@ -49,6 +52,7 @@ export class Notebooks {
         backupFolder: found.isPrivate ? undefined : this.backupFolder,
         signal: detach.signal,
         onProblem: (problem) => this.noteProblem(id, problem),
+        onSettled: (problemId) => this.problems.settle(problemId),
         onState: (state) => this.noteState(id, state),
         onError: (error) =>
           this.hub.tell('trouble', {
@@ -112,6 +116,15 @@ export class Notebooks {
     this.watches.get(id)?.detach.abort();
     this.watches.delete(id);
     this.problems.detach(id);
+  }
+
+  private followRenames(): void {
+    const running = this.hub.state.servers.flatMap(({ notebooks }) => notebooks);
+    const notebooks = this.all.map((one) => {
+      const paths = running.filter(({ kernelId }) => kernelId === one.kernelId).map(({ path }) => path);
+      return paths[0] === undefined || paths.includes(one.path) ? one : { ...one, path: paths[0] };
+    });
+    if (notebooks.some((one, at) => one !== this.all[at])) this.hub.update({ notebooks });
   }
 
   /** A notebook whose kernel has ended is watched again once it has another, also on a restarted server. */

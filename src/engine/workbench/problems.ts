@@ -77,6 +77,12 @@ export class Problems {
     for (const { id } of this.ofNotebook(notebookId)) this.change(id, { notebookId: null, canUndo: false });
   }
 
+  /** The user has dealt with a problem somewhere else, so it can now only be read. */
+  settle(problemId: string): void {
+    const record = this.all.find(({ problem, status }) => problem.id === problemId && status !== 'mending');
+    if (record) this.change(record.id, { notebookId: null });
+  }
+
   /** Forgets those of the problems that nothing was done about. */
   withdraw(ids: (string | undefined)[]): void {
     this.forget(
