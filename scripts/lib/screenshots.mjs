@@ -59,7 +59,7 @@ async function showCheckpoint(page, path) {
   await page.getByText('Element type').waitFor();
 }
 
-export async function showExtension(browser) {
+async function showExtension(browser) {
   const lab = await (await importSource('test/support/users-server.ts')).startLab();
   try {
     run(process.execPath, [CLI, 'lab', 'install'], { env: { ...process.env, ...lab.env }, stdio: 'ignore' });
@@ -73,7 +73,6 @@ export async function showExtension(browser) {
     const card = page.getByRole('region', { name: 'Picklemend' });
     await card.evaluate((node) => node.scrollIntoView({ block: 'end' }), undefined, { timeout: 120_000 });
     await save(page, 'jupyterlab.png');
-    await globalThis.more?.(page, card, lab); // DEBUG
   } finally {
     await lab.close();
   }
