@@ -2,7 +2,7 @@ import { readFile, stat } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
 import colors from 'picocolors';
 import { explainLog } from '../core/causes/log';
-import { explainStoredErrors } from '../core/causes/log/stored';
+import { explainStoredErrors, isNotebookText } from '../core/causes/log/stored';
 import { UsageError } from '../core/errors';
 import { decodeLog } from '../core/traceback/decode';
 import { printDiagnoses } from './print-problem';
@@ -12,7 +12,7 @@ const LARGEST_LOG = 256 * 2 ** 20;
 
 export async function explain(path: string | undefined, options: { json?: boolean }): Promise<void> {
   const text = decodeLog(await readLog(path === '-' ? undefined : path));
-  const isNotebook = /\.ipynb$/i.test(path ?? '') || /^\s{0,9}\{\s{0,99}"cells"\s{0,9}:/.test(text);
+  const isNotebook = isNotebookText(text, path ?? '');
   const found: { cellIndex?: number; diagnoses: ReturnType<typeof explainLog> }[] = isNotebook
     ? explainStoredErrors(text, path)
     : [{ diagnoses: explainLog(text) }];

@@ -1,11 +1,11 @@
-import type { RowDetails, RowWindow } from '../core/checkpoint/tree/rows';
 import type { DiskEntry } from '../core/disk';
 import type { Whereabouts } from '../kernel/problem';
-import { problemRecord, workbenchState, type ServerEntry, type WorkbenchState } from './state';
+import { CHECKPOINT_CALLS } from './checkpoint-calls';
+import { id, path, takes } from './declare';
+import { problemRecord, settings, workbenchState, type ServerEntry, type WorkbenchState } from './state';
 import { z } from './zod';
 
 export const SOCKET_PATH = '/socket';
-export const MOST_ROWS_AT_ONCE = 500;
 
 export interface FolderListing {
   path: string;
@@ -19,34 +19,21 @@ export interface ExampleEntry {
   id: string;
   title: string;
   description: string;
+  /** Libraries that the user's Python must have. */
+  needs: string[];
 }
-
-/** Declares a call by its arguments, which are checked on arrival, and the type of its answer. */
-function takes<Args extends z.ZodRawShape>(args: Args) {
-  return {
-    gives: <Result = void>() => ({ args: z.object(args) }) as { args: z.ZodObject<Args>; result: Result },
-  };
-}
-
-const id = z.string().min(1);
-const path = z
-  .string()
-  .min(1)
-  .refine((text) => !text.includes('\0'));
-const count = z.number().int().min(0);
 
 /** What the page may ask of the engine. */
 export const CALLS = {
   state: takes({}).gives<WorkbenchState>(),
+  changeSettings: takes(settings.partial().shape).gives(),
 
   listFolder: takes({ path: path.optional() }).gives<FolderListing>(),
   openCheckpoints: takes({ paths: z.array(path) }).gives(),
   reloadCheckpoint: takes({ checkpointId: id }).gives(),
   closeCheckpoint: takes({ checkpointId: id }).gives(),
   clearRecent: takes({}).gives(),
-  rows: takes({ checkpointId: id, start: count, count: count.max(MOST_ROWS_AT_ONCE) }).gives<RowWindow>(),
-  setExpanded: takes({ checkpointId: id, rowId: z.string(), expanded: z.boolean() }).gives<number>(),
-  details: takes({ checkpointId: id, rowId: z.string() }).gives<RowDetails>(),
+  ...CHECKPOINT_CALLS,
 
   addServer: takes({ url: z.string(), token: z.string() }).gives<ServerEntry>(),
   removeServer: takes({ serverUrl: id }).gives(),
@@ -70,8 +57,9 @@ export const CALLS = {
   forgetProblems: takes({ problemIds: z.array(id) }).gives(),
 
   examples: takes({}).gives<ExampleEntry[]>(),
-  /** Gives the id of the example's notebook, whose cells then run. */
-  startExample: takes({ exampleId: id }).gives<string>(),
+  /** Gives the id of the example's notebook, once its cells have run; null where it was cancelled. */
+  startExample: takes({ exampleId: id }).gives<string | null>(),
+  cancelExample: takes({}).gives(),
 };
 
 /** What the engine tells the page. */
@@ -81,6 +69,7 @@ export const EVENTS = {
   problemChanged: takes({ record: problemRecord }).gives(),
   /** A watched notebook has just failed. */
   problemArrived: takes({ problemId: id }).gives(),
+  progress: takes({ jobId: id, done: z.number(), total: z.number() }).gives(),
   showCheckpoint: takes({ path }).gives(),
   /** Something went wrong while no call was waiting. */
   trouble: takes({ message: z.string() }).gives(),

@@ -124,10 +124,19 @@ const checkpointEntry = z.object({
   /** Null while it opens, and where it can't be opened. */
   summary: z.custom<CheckpointSummary>((value) => typeof value === 'object').nullable(),
   failure: z.string().nullable(),
+  /** What has happened to the file since it was read. */
+  onDisk: z.enum(['changed', 'gone']).optional(),
+});
+
+export const settings = z.object({
+  theme: z.enum(['system', 'light', 'dark']),
+  /** For each pair of panes by its name, the left one's share in percent. */
+  leftShares: z.record(z.string().max(40), z.number().min(0).max(100)),
 });
 
 /** All that the engine knows and the page shows. It lives in the engine, so a reload of the page loses none. */
 export const workbenchState = z.object({
+  settings,
   servers: z.array(server),
   notebooks: z.array(watchedNotebook),
   /** Newest first. */
@@ -140,6 +149,7 @@ export const workbenchState = z.object({
 });
 
 export type WorkbenchState = z.infer<typeof workbenchState>;
+export type Settings = z.infer<typeof settings>;
 export type ProblemRecord = z.infer<typeof problemRecord>;
 export type Attempt = z.infer<typeof attempt>;
 export type ProofEntry = z.infer<typeof proof>;
@@ -148,6 +158,7 @@ export type WatchedNotebook = z.infer<typeof watchedNotebook>;
 export type CheckpointEntry = z.infer<typeof checkpointEntry>;
 
 export const EMPTY_STATE: WorkbenchState = {
+  settings: { theme: 'system', leftShares: {} },
   servers: [],
   notebooks: [],
   problems: [],

@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import { app, dialog, Menu, session } from 'electron';
 import { z } from 'zod';
 import { messageOf } from '../core/errors';
@@ -8,13 +7,11 @@ import { chooseCheckpoints } from './dialogs';
 import { answerPage } from './ipc';
 import { findLauncher } from './launcher';
 import { menuTemplate } from './menu';
-import { RecentFiles } from './recent-files';
 import { confineToWorkbench } from './security';
 import { WorkbenchWindow } from './window';
 
 interface Desktop {
   workbench: Workbench;
-  recent: RecentFiles;
   /** Brings the window forward, with these checkpoints open. */
   open(paths: string[]): void;
 }
@@ -24,8 +21,15 @@ const launcher = findLauncher();
 
 async function startDesktop(): Promise<Desktop> {
   await app.whenReady();
-  const recent = new RecentFiles(join(app.getPath('userData'), 'open-recent.json'), showMenu);
-  const workbench = await startWorkbench({ onCheckpointOpened: (path) => recent.add(path) });
+  const workbench = await startWorkbench({
+    onRecentChanged([newest]) {
+      showMenu();
+      // The system's own list, which Linux lacks.
+      if (process.platform === 'linux') return;
+      if (newest) app.addRecentDocument(newest);
+      else app.clearRecentDocuments();
+    },
+  });
   const window = new WorkbenchWindow(workbench.url);
   const { origin } = new URL(workbench.url);
 
@@ -36,20 +40,20 @@ async function startDesktop(): Promise<Desktop> {
 
   function showMenu(): void {
     const template = menuTemplate({
-      recent: recent.paths,
+      recent: workbench.recent(),
       open,
       choose: (kind) => void chooseCheckpoints(window.current, kind).then(open),
-      clearRecent: () => recent.clear(),
+      clearRecent: () => workbench.clearRecent(),
     });
     Menu.setApplicationMenu(Menu.buildFromTemplate(template));
   }
 
   confineToWorkbench(session.defaultSession, origin);
   answerPage(window, origin, () => open([]));
-  await recent.load();
+  showMenu();
   await window.show();
   launcher?.reportShown();
-  return { workbench, recent, open };
+  return { workbench, open };
 }
 
 function fail(error: unknown): void {
@@ -80,9 +84,7 @@ function run(paths: string[]): void {
   });
   app.once('will-quit', (event) => {
     event.preventDefault();
-    void started
-      .then((desktop) => Promise.allSettled([desktop?.workbench.close(), desktop?.recent.settled()]))
-      .then(() => app.exit(0));
+    void started.then((desktop) => Promise.allSettled([desktop?.workbench.close()])).then(() => app.exit(0));
   });
   launcher?.onGone(() => app.quit());
 }

@@ -6,6 +6,8 @@ import './styles/shell.css';
 import './styles/dialogs.css';
 import './styles/problem.css';
 import './styles/checkpoint.css';
+import './styles/tree.css';
+import './styles/charts.css';
 import { App } from './shell/App';
 import { listenForShortcuts } from './state/commands';
 import { connectToEngine } from './state/engine';

@@ -18,7 +18,7 @@ test('a worker gives rows, values, and the way between rows and opcodes', async 
   expect(found!.path).toBe("checkpoint['model']['2.running_var']");
   const { position } = await checkpoint.reveal(found!.id);
   expect((await checkpoint.rows(position, 1)).rows).toMatchObject([
-    { label: '2.running_var', depth: 2, kind: 'tensor' },
+    { label: 'running_var', depth: 3, kind: 'tensor' },
   ]);
   expect(await checkpoint.statistics(found!.id)).toMatchObject({ stats: { sum: 2 } });
   expect(await checkpoint.slice(found!.id, [])).toMatchObject({ texts: ['1.0', '1.0'] });

@@ -30,7 +30,7 @@ test("shows a torch file's tensors with their shape, type and device", async () 
     .getByRole('treeitem', { name: /float32/ })
     .first()
     .click();
-  await expectText(view.locator('.properties'), /Shape\[\d+(, \d+)*\]Element typefloat32Saved oncuda:\d/);
+  await expectText(view.locator('.value-facts'), /float32 \[\d+(, \d+)*\] · cuda:\d/);
   await expectAccessible(page);
 });
 

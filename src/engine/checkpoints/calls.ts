@@ -4,29 +4,19 @@ import type { CheckpointSummary } from '../../core/checkpoint/summary';
 import type { AxisChoice, TensorSlice } from '../../core/checkpoint/tensors/slice';
 import type { Measured } from '../../core/checkpoint/tensors/survey';
 import type {
+  BranchWeight,
   FoundRow,
+  NonFiniteReport,
   OpcodePosition,
   OpcodeWindow,
   RowDetails,
   RowWindow,
   SearchResult,
+  SizeTile,
   StreamFacts,
 } from '../../core/checkpoint/tree/rows';
 import type { RepairResult } from '../repair/repair';
 import type { ExportResult } from './write-export';
-
-/** A tensor that holds NaN or Inf. */
-export interface NonFiniteRow extends FoundRow {
-  nan: number;
-  inf: number;
-}
-
-export interface NonFiniteReport {
-  rows: NonFiniteRow[];
-  /** How many float and complex tensors were read, and how many could not be. */
-  checked: number;
-  unread: number;
-}
 
 /** What a checkpoint's worker answers. `job` numbers a long call, for its progress and for `cancel`. */
 export interface CheckpointCalls {
@@ -35,6 +25,8 @@ export interface CheckpointCalls {
   setExpanded(rowId: string, expanded: boolean): number;
   reveal(rowId: string): { position: number; total: number };
   details(rowId: string): Promise<RowDetails>;
+  weights(rowIds: string[]): Promise<(BranchWeight | null)[]>;
+  sizes(job: number, rowId: string): Promise<SizeTile>;
   search(job: number, text: string): Promise<SearchResult>;
   statistics(job: number, rowId: string): Promise<Measured>;
   measureTensors(job: number, indices: number[]): Promise<Measured[]>;

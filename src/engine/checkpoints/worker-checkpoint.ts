@@ -6,17 +6,20 @@ import type { CheckpointSummary } from '../../core/checkpoint/summary';
 import type { AxisChoice, TensorSlice } from '../../core/checkpoint/tensors/slice';
 import type { Measured } from '../../core/checkpoint/tensors/survey';
 import type {
+  BranchWeight,
   FoundRow,
+  NonFiniteReport,
   OpcodePosition,
   OpcodeWindow,
   RowDetails,
   RowWindow,
   SearchResult,
+  SizeTile,
   StreamFacts,
 } from '../../core/checkpoint/tree/rows';
 import { messageOf, UsageError, UserError } from '../../core/errors';
 import type { RepairResult } from '../repair/repair';
-import type { CheckpointCalls, CheckpointEvents, NonFiniteReport } from './calls';
+import type { CheckpointCalls, CheckpointEvents } from './calls';
 import type { ExportResult } from './write-export';
 // oxlint-disable-next-line import/default
 import startWorker from './worker?nodeWorker';
@@ -72,6 +75,16 @@ export class WorkerCheckpoint {
   /** Expands the rows above one, and gives its position and the new number of visible rows. */
   reveal(rowId: string): Promise<{ position: number; total: number }> {
     return this.thread.ask((calls) => calls.reveal(rowId));
+  }
+
+  /** What the tensors at and below each row amount to. */
+  weights(rowIds: string[]): Promise<(BranchWeight | null)[]> {
+    return this.thread.ask((calls) => calls.weights(rowIds));
+  }
+
+  /** Where the bytes below a row go. */
+  sizes(rowId: string, job: Job = {}): Promise<SizeTile> {
+    return this.thread.run(job, (calls, id) => calls.sizes(id, rowId));
   }
 
   search(text: string, job: Job = {}): Promise<SearchResult> {

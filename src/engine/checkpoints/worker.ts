@@ -8,13 +8,17 @@ import { sliceOf } from '../../core/checkpoint/tensors/slice';
 import { measure, measureAll } from '../../core/checkpoint/tensors/survey';
 import type { Tensor } from '../../core/checkpoint/tensors/tensor';
 import { foundRow, rowNear, search } from '../../core/checkpoint/tree/find';
+import { withGroups } from '../../core/checkpoint/tree/grouped';
 import { OpcodeListing } from '../../core/checkpoint/tree/opcodes';
+import type { NonFiniteReport } from '../../core/checkpoint/tree/rows';
 import { Tree } from '../../core/checkpoint/tree/tree';
+import { Weights } from '../../core/checkpoint/tree/weights';
+import type { Value } from '../../core/checkpoint/values/value';
 import { DamageError } from '../../core/damage';
 import { UserError } from '../../core/errors';
 import type { Task } from '../../core/task';
 import { localDisk } from '../local-disk';
-import type { CheckpointCalls, CheckpointEvents, NonFiniteReport } from './calls';
+import type { CheckpointCalls, CheckpointEvents } from './calls';
 import { borrowDisk } from './lent-disk';
 
 const PROGRESS_EVERY_MS = 50;
@@ -23,7 +27,10 @@ const disk = workerData instanceof MessagePort ? borrowDisk(workerData) : localD
 
 // The owner calls `open` first, and nothing else unless that succeeds.
 let checkpoint: Checkpoint;
+/** The loaded value with its dotted keys grouped. Every row id is of this. */
+let root: Value;
 let tree: Tree;
+let weights: Weights;
 let listing: OpcodeListing;
 const jobs = new Map<number, AbortController>();
 
@@ -43,6 +50,11 @@ async function run<T>(job: number, work: (task: Task) => Promise<T>): Promise<T>
   }
 }
 
+function plainValueAt(rowId: string): Value {
+  const shown = tree.valueOf(rowId);
+  return shown.plain ?? shown;
+}
+
 function tensorAt(rowId: string): Tensor {
   const { tensor } = tree.valueOf(rowId);
   if (!tensor) throw new UserError('That value is no tensor; choose one that is.');
@@ -50,7 +62,7 @@ function tensorAt(rowId: string): Tensor {
 }
 
 async function findNonFinite(task: Task): Promise<NonFiniteReport> {
-  const floats = listTensors(checkpoint.contents).filter(
+  const floats = listTensors({ root, tensors: checkpoint.contents.tensors }).filter(
     ({ tensor }) => tensor.dtype.kind === 'float' || tensor.dtype.kind === 'complex',
   );
   const measured = await measureAll(
@@ -70,7 +82,10 @@ async function findNonFinite(task: Task): Promise<NonFiniteReport> {
 const calls: CheckpointCalls = {
   async open(job, path) {
     checkpoint = await run(job, (task) => openCheckpoint(disk, path, task));
-    tree = new Tree(checkpoint.contents.root);
+    const { contents } = checkpoint;
+    root = contents.tensors.length > 0 ? withGroups(contents.root) : contents.root;
+    tree = new Tree(root);
+    weights = new Weights(root, contents);
     listing = new OpcodeListing(checkpoint.contents.streams);
     return checkpoint.summary;
   },
@@ -78,7 +93,9 @@ const calls: CheckpointCalls = {
   setExpanded: (rowId, expanded) => tree.setExpanded(rowId, expanded),
   reveal: (rowId) => ({ position: tree.reveal(rowId), total: tree.total }),
   details: (rowId) => tree.details(rowId),
-  search: (job, text) => run(job, (task) => search(checkpoint.contents.root, text, task)),
+  weights: (rowIds) => weights.ofRows(rowIds, () => setImmediate()),
+  sizes: (job, rowId) => run(job, (task) => weights.tiles(tree.valueOf(rowId), rowId, task)),
+  search: (job, text) => run(job, (task) => search(root, text, task)),
   statistics: (job, rowId) => run(job, (task) => measure(tensorAt(rowId), task)),
   measureTensors: (job, indices) =>
     run(job, (task) =>
@@ -101,8 +118,7 @@ const calls: CheckpointCalls = {
     const { place } = tree.valueOf(rowId);
     return place ? listing.positionOf(place) : null;
   },
-  rowAt: (job, stream, offset) =>
-    run(job, (task) => rowNear(checkpoint.contents.root, listing.placeAt(stream, offset), task)),
+  rowAt: (job, stream, offset) => run(job, (task) => rowNear(root, listing.placeAt(stream, offset), task)),
   compareWith: (job, path) =>
     run(job, async (task) => {
       const other = await openCheckpoint(localDisk, path, { signal: task.signal });
@@ -114,7 +130,7 @@ const calls: CheckpointCalls = {
     }),
   exportTo: (job, rowId, output, force) =>
     run(job, async (task) =>
-      (await import('./write-export')).writeExport(checkpoint, tree.valueOf(rowId), output, { force }, task),
+      (await import('./write-export')).writeExport(checkpoint, plainValueAt(rowId), output, { force }, task),
     ),
   repairTo: (job, path, output, repair, force) =>
     run(job, async (task) => {

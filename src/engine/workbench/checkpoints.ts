@@ -1,4 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import { unwatchFile, watchFile, type Stats } from 'node:fs';
+import type { Worker, WorkerOptions } from 'node:worker_threads';
 import type { CheckpointEntry } from '../../contract/state';
 import type { Disk } from '../../core/disk';
 import { messageOf, UserError } from '../../core/errors';
@@ -11,17 +13,25 @@ import type { Hub } from './hub';
 import type { SavedList } from './saved-list';
 
 const MOST_RECENT = 12;
+// Polled, since a network disk sends no events.
+const LOOK_EVERY_MS = 1000;
+
+interface Reader {
+  opened?: WorkerCheckpoint;
+  stop(): Promise<unknown>;
+}
 
 /** The files that are open in the workbench, each in its own worker. */
 export class OpenCheckpoints {
-  private readonly readers = new Map<string, { opened?: WorkerCheckpoint; stop(): Promise<unknown> }>();
+  private readonly readers = new Map<string, Reader>();
   /** Files on other machines, by the name that stands for their path here. */
   private readonly elsewhere = new Map<string, { disk: Disk; path: string }>();
 
   constructor(
     private readonly hub: Hub,
     private readonly recent: SavedList<string>,
-    private readonly onOpened?: (path: string) => void,
+    private readonly onRecentChanged?: (paths: string[]) => void,
+    private readonly newWorker: (options: WorkerOptions) => Worker = startWorker,
   ) {}
 
   /** Never rejects: a file that can't be opened says why in its tab. */
@@ -54,18 +64,30 @@ export class OpenCheckpoints {
 
     const remote = this.elsewhere.get(path);
     const port = remote && lendDisk(remote.disk);
-    const worker = startWorker(port ? { workerData: port, transferList: [port] } : {});
-    this.readers.set(entry.id, { stop: () => worker.terminate() });
+    const worker = this.newWorker(port ? { workerData: port, transferList: [port] } : {});
+    const onChange = (now: Stats, before: Stats) => {
+      if (now.mtimeMs === before.mtimeMs && now.size === before.size && now.ino === before.ino) return;
+      this.change(entry.id, { onDisk: now.mtimeMs === 0 && now.nlink === 0 ? 'gone' : 'changed' });
+    };
+    if (!remote) watchFile(path, { interval: LOOK_EVERY_MS, persistent: false }, onChange);
+    const reader: Reader = {
+      stop() {
+        unwatchFile(path, onChange);
+        return reader.opened?.close() ?? worker.terminate();
+      },
+    };
+    this.readers.set(entry.id, reader);
     try {
       const opened = await WorkerCheckpoint.open(remote?.path ?? path, worker);
       if (!this.readers.has(entry.id)) return await opened.close();
-      this.readers.set(entry.id, { opened, stop: () => opened.close() });
-      this.replace(entry.id, { ...entry, summary: opened.summary });
+      reader.opened = opened;
+      const failure = 'Its reader stopped, perhaps for lack of memory. Other files are not affected.';
+      worker.once('exit', () => this.change(entry.id, { summary: null, failure }));
+      this.change(entry.id, { summary: opened.summary });
       if (remote) return;
       this.changeRecent((paths) => [path, ...paths.filter((other) => other !== path)].slice(0, MOST_RECENT));
-      this.onOpened?.(path);
     } catch (error) {
-      if (this.readers.has(entry.id)) this.replace(entry.id, { ...entry, failure: messageOf(error) });
+      this.change(entry.id, { failure: messageOf(error) });
     }
   }
 
@@ -94,10 +116,17 @@ export class OpenCheckpoints {
   changeRecent(update: (paths: string[]) => string[]): void {
     this.hub.update({ recent: update(this.hub.state.recent) });
     this.recent.change(update);
+    this.onRecentChanged?.(this.hub.state.recent);
   }
 
   private get entries(): CheckpointEntry[] {
     return this.hub.state.checkpoints;
+  }
+
+  /** Does nothing to a file that was closed or read again meanwhile. */
+  private change(id: string, change: Partial<CheckpointEntry>): void {
+    const entry = this.entries.find((other) => other.id === id);
+    if (entry && this.readers.has(id)) this.replace(id, { ...entry, ...change });
   }
 
   private replace(id: string | undefined, entry: CheckpointEntry): void {

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import type { ExampleEntry } from '../../contract/calls';
 import { UserError } from '../../core/errors';
 import type { RunningExample } from '../examples';
@@ -8,7 +9,7 @@ import type { Servers } from './servers';
 /** The examples that run, each on a private Jupyter server of its own. */
 export class Examples {
   private readonly running = new Map<string, RunningExample>();
-  private closed = false;
+  private starting: AbortController | undefined;
 
   constructor(
     private readonly hub: Hub,
@@ -20,30 +21,45 @@ export class Examples {
     return (await import('../examples')).listExamples();
   }
 
-  /** Gives the id of its notebook once its cells have run, up to the one that fails. */
-  async start(id: string): Promise<string> {
-    if (this.hub.state.startingExample) throw new UserError('An example is starting; wait for it.');
-    const onProgress = (progress: string) => this.hub.update({ startingExample: { id, progress } });
-    onProgress('Starting a private Jupyter server…');
+  /** Gives the id of its notebook once its cells have run, up to the one that fails. Null if it is cancelled. */
+  async start(id: string): Promise<string | null> {
+    if (this.starting) throw new UserError('An example is starting; wait for it or cancel it.');
+    const { signal } = (this.starting = new AbortController());
+    const cancelled = once(signal, 'abort').then(() => null);
     try {
-      const example = await (await import('../examples')).startExample(id, { onProgress });
-      const url = example.server.baseUrl;
-      this.running.set(url, example);
-      try {
-        if (this.closed) throw new UserError('The workbench was closed.');
-        await this.servers.add(example.server, 'example');
-        const notebookId = await this.notebooks.watch(url, example.kernelId);
-        onProgress(`Running the cells of ${example.notebookPath}…`);
-        await example.run();
-        return notebookId;
-      } catch (error) {
-        await this.notebooks.unwatchAll(url);
-        this.servers.remove(url);
-        await this.stop(url);
-        throw error;
-      }
+      return await Promise.race([this.run(id, signal, cancelled), cancelled]);
     } finally {
+      this.starting = undefined;
       this.hub.update({ startingExample: null });
+    }
+  }
+
+  /** A server that is still coming up is stopped as soon as it is there. */
+  cancel(): void {
+    this.starting?.abort();
+  }
+
+  private async run(id: string, signal: AbortSignal, cancelled: Promise<null>): Promise<string> {
+    const onProgress = (progress: string) => {
+      if (!signal.aborted) this.hub.update({ startingExample: { id, progress } });
+    };
+    onProgress('Starting a private Jupyter server…');
+    const example = await (await import('../examples')).startExample(id, { onProgress });
+    const url = example.server.baseUrl;
+    this.running.set(url, example);
+    try {
+      signal.throwIfAborted();
+      await this.servers.add(example.server, 'example');
+      const notebookId = await this.notebooks.watch(url, example.kernelId);
+      onProgress(`Running the cells of ${example.notebookPath}…`);
+      await Promise.race([example.run(), cancelled]);
+      signal.throwIfAborted();
+      return notebookId;
+    } catch (error) {
+      await this.notebooks.unwatchAll(url);
+      this.servers.remove(url);
+      await this.stop(url);
+      throw error;
     }
   }
 
@@ -54,7 +70,7 @@ export class Examples {
   }
 
   async close(): Promise<void> {
-    this.closed = true;
+    this.cancel();
     await Promise.all([...this.running.keys()].map((url) => this.stop(url)));
   }
 }

@@ -1,15 +1,17 @@
 import { join } from 'node:path';
 import type { Calls } from '../../contract/calls';
-import { problemRecord } from '../../contract/state';
+import { EMPTY_STATE, problemRecord, settings, type Settings } from '../../contract/state';
 import { z } from '../../contract/zod';
 import { builtFolder } from '../built-folder';
 import { backupFolder, userDataFolder } from '../data-folder';
 import { installExtension } from '../jupyter/lab-extension';
 import { parseServerUrl } from '../jupyter/server-url';
+import { checkpointCalls } from './checkpoint-calls';
 import { OpenCheckpoints } from './checkpoints';
 import { Examples } from './examples';
 import { listFolder } from './folders';
 import { Hub } from './hub';
+import { Jobs } from './jobs';
 import { Mending } from './mending';
 import { Notebooks } from './notebooks';
 import { Problems } from './problems';
@@ -20,9 +22,9 @@ import { Servers } from './servers';
 export interface WorkbenchOptions {
   /** A free one by default. */
   port?: number;
-  /** Called with the absolute path of each file that was read, however it was chosen. */
-  onCheckpointOpened?(path: string): void;
-  /** Where the history and the recent list are kept. */
+  /** Called with the recent list, newest first, each time that it changes. */
+  onRecentChanged?(paths: string[]): void;
+  /** Where the history, the settings and the recent list are kept. */
   dataFolder?: string;
   pageFolder?: string;
 }
@@ -32,6 +34,8 @@ export interface Workbench {
   url: string;
   /** Shows each in a tab. A file that can't be opened says why there, so this never rejects. */
   openCheckpoints(paths: string[]): Promise<void>;
+  recent(): string[];
+  clearRecent(): void;
   /** Ends every worker, kernel connection and server that the workbench started. */
   close(): Promise<void>;
 }
@@ -41,8 +45,10 @@ export async function startWorkbench(options: WorkbenchOptions = {}): Promise<Wo
   const hub = new Hub();
   const recent = new SavedList(join(dataFolder, 'recent-checkpoints.json'), z.string());
   const history = new SavedList(join(dataFolder, 'problem-history.json'), problemRecord);
-  hub.update({ recent: await recent.read(), problems: await history.read() });
-  const checkpoints = new OpenCheckpoints(hub, recent, options.onCheckpointOpened);
+  const savedSettings = new SavedList(join(dataFolder, 'settings.json'), settings);
+  const [chosen = EMPTY_STATE.settings] = await savedSettings.read();
+  hub.update({ recent: await recent.read(), problems: await history.read(), settings: chosen });
+  const checkpoints = new OpenCheckpoints(hub, recent, options.onRecentChanged);
   const servers = new Servers(hub);
   const problems = new Problems(hub, history);
   const notebooks = new Notebooks(hub, servers, problems, backupFolder(dataFolder));
@@ -54,16 +60,21 @@ export async function startWorkbench(options: WorkbenchOptions = {}): Promise<Wo
       void servers.refresh();
       return hub.state;
     },
+    changeSettings(change) {
+      const changed = (before: Settings): Settings => ({
+        theme: change.theme ?? before.theme,
+        leftShares: { ...before.leftShares, ...change.leftShares },
+      });
+      hub.update({ settings: changed(hub.state.settings) });
+      savedSettings.change(([before = EMPTY_STATE.settings]) => [changed(before)]);
+    },
 
     listFolder: ({ path }) => listFolder(path),
     openCheckpoints: ({ paths }) => checkpoints.open(paths),
     reloadCheckpoint: ({ checkpointId }) => checkpoints.reload(checkpointId),
     closeCheckpoint: ({ checkpointId }) => checkpoints.close(checkpointId),
     clearRecent: () => checkpoints.changeRecent(() => []),
-    rows: ({ checkpointId, start, count }) => checkpoints.get(checkpointId).rows(start, count),
-    setExpanded: ({ checkpointId, rowId, expanded }) =>
-      checkpoints.get(checkpointId).setExpanded(rowId, expanded),
-    details: ({ checkpointId, rowId }) => checkpoints.get(checkpointId).details(rowId),
+    ...checkpointCalls(checkpoints, new Jobs(hub)),
 
     addServer: ({ url, token }) => servers.add(parseServerUrl(url, token), 'added'),
     async removeServer({ serverUrl }) {
@@ -88,6 +99,7 @@ export async function startWorkbench(options: WorkbenchOptions = {}): Promise<Wo
 
     examples: () => examples.list(),
     startExample: ({ exampleId }) => examples.start(exampleId),
+    cancelExample: () => examples.cancel(),
   };
 
   const server = await serveLoopback(
@@ -99,11 +111,18 @@ export async function startWorkbench(options: WorkbenchOptions = {}): Promise<Wo
   return {
     url: server.url,
     openCheckpoints: (paths) => checkpoints.open(paths),
+    recent: () => hub.state.recent,
+    clearRecent: () => checkpoints.changeRecent(() => []),
     async close() {
       await server.close();
       servers.close();
       await notebooks.unwatchAll();
-      await Promise.all([checkpoints.closeAll(), examples.close(), history.settled()]);
+      await Promise.all([
+        checkpoints.closeAll(),
+        examples.close(),
+        history.settled(),
+        savedSettings.settled(),
+      ]);
     },
   };
 }

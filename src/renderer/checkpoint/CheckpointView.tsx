@@ -1,20 +1,26 @@
-import { CircleAlert, Copy, RefreshCw, TriangleAlert } from 'lucide-react';
+import { CircleAlert, Copy, Download, RefreshCw, ShieldAlert, ShieldCheck } from 'lucide-react';
 import { useState } from 'react';
+import type { CheckpointEntry } from '../../contract/state';
 import { formatBytes, formatCount, type CheckpointSummary } from '../../core/checkpoint/summary';
-import type { TreeRow } from '../../core/checkpoint/tree/rows';
+import type { OpcodePosition } from '../../core/checkpoint/tree/rows';
 import { Button, IconButton, Spinner } from '../parts/controls';
-import { Badge, Placeholder, Prose } from '../parts/messages';
-import { Split } from '../parts/Split';
+import { Badge, Notice, Placeholder } from '../parts/messages';
 import { fileName, visible } from '../parts/text';
-import { DiagnosisBody } from '../problem/DiagnosisBody';
-import { FixSummary } from '../problem/FixPanel';
 import { copyText } from '../state/actions';
 import { COMMANDS, useViewCommand } from '../state/commands';
 import { ask, useWorkbench } from '../state/engine';
-import { orToast } from '../state/overlays';
+import { orToast, showDialog } from '../state/overlays';
 import { closeTab, tabOf } from '../state/tabs';
-import { Details } from './Details';
-import { Tree } from './Tree';
+import { Compare } from './Compare';
+import { Contents } from './Contents';
+import { ExportDialog } from './ExportDialog';
+import { FileProblems } from './FileProblems';
+import { GRADES, Imports } from './Imports';
+import { NonFinite } from './NonFinite';
+import { Opcodes } from './Opcodes';
+import { OpenFileContext, ROOT_ROW, type OpenFile } from './open-file';
+import { Sections, type SectionName } from './Sections';
+import { Sizes } from './Sizes';
 
 export function CheckpointView({ path, inFront }: { path: string; inFront: boolean }) {
   const entry = useWorkbench(({ checkpoints }) => checkpoints.find((one) => one.path === path));
@@ -41,84 +47,129 @@ export function CheckpointView({ path, inFront }: { path: string; inFront: boole
       </Placeholder>
     );
   }
+  return <Opened key={entry.id} entry={entry} summary={entry.summary} inFront={inFront} reload={reload} />;
+}
+
+interface OpenedProps {
+  entry: CheckpointEntry;
+  summary: CheckpointSummary;
+  inFront: boolean;
+  reload(): void;
+}
+
+function Opened({ entry: { id, path, onDisk }, summary, inFront, reload }: OpenedProps) {
+  const [visited, setVisited] = useState<SectionName[]>(['contents']);
+  const [row, setRow] = useState<{ rowId: string }>();
+  const [opcode, setOpcode] = useState<OpcodePosition>();
+  const show = (name: SectionName) =>
+    setVisited((names) => [...names.filter((other) => other !== name), name]);
+  const file: OpenFile = {
+    checkpointId: id,
+    path,
+    summary,
+    reload,
+    showRow(rowId) {
+      show('contents');
+      setRow({ rowId });
+    },
+    showOpcode(position) {
+      show('opcodes');
+      setOpcode(position);
+    },
+    exportRow: (rowId) =>
+      showDialog(
+        <OpenFileContext value={file}>
+          <ExportDialog rowId={rowId} />
+        </OpenFileContext>,
+      ),
+  };
+  const exportAll = () => file.exportRow(ROOT_ROW);
+  useViewCommand({ title: 'Export this checkpoint…', icon: Download, run: exportAll }, inFront);
+
+  const views = {
+    contents: <Contents target={row} inFront={inFront} onSearch={() => show('contents')} />,
+    sizes: <Sizes />,
+    imports: <Imports />,
+    opcodes: <Opcodes target={opcode} />,
+    'non-finite': <NonFinite />,
+    compare: <Compare />,
+  };
   return (
-    <div className="checkpoint">
-      <header className="checkpoint-head">
-        <div className="row">
-          <h1>{fileName(path)}</h1>
-          {!entry.summary.complete && <Badge tone="warn">Not read whole</Badge>}
-          <span className="muted clip grow">{visible(path)}</span>
-          <IconButton
-            icon={Copy}
-            label="Copy the file's path"
-            onClick={() => void copyText(path, 'the path')}
-          />
-          <IconButton icon={RefreshCw} label="Read the file again" onClick={reload} />
-        </div>
-        <Facts summary={entry.summary} />
-      </header>
-      <Diagnoses summary={entry.summary} />
-      <Contents key={entry.id} checkpointId={entry.id} onReload={reload} />
-    </div>
+    <OpenFileContext value={file}>
+      <div className="column">
+        <header className="checkpoint-head">
+          <div className="row">
+            <h1 className="clip">{fileName(path)}</h1>
+            {!summary.complete && <Badge tone="warn">Not read whole</Badge>}
+            <span className="muted clip grow">{visible(path)}</span>
+            <IconButton
+              icon={Copy}
+              label="Copy the file's path"
+              onClick={() => void copyText(path, 'the path')}
+            />
+            <IconButton icon={RefreshCw} label="Read the file again" onClick={reload} />
+            <Button icon={Download} onClick={exportAll}>
+              Export…
+            </Button>
+          </div>
+          <Facts summary={summary} onSafety={() => show('imports')} />
+          {onDisk && (
+            <Notice tone="info" text={ON_DISK[onDisk]}>
+              {onDisk === 'changed' && <Button onClick={reload}>Reload</Button>}
+            </Notice>
+          )}
+        </header>
+        <FileProblems />
+        <Sections summary={summary} visited={visited} inFront={inFront} onShow={show}>
+          {(name) => views[name]}
+        </Sections>
+      </div>
+    </OpenFileContext>
   );
 }
 
-function Facts({ summary }: { summary: CheckpointSummary }) {
+const ON_DISK = {
+  changed: 'This file has changed on disk, so what you see may be out of date.',
+  gone: 'This file was moved or deleted. What you see was read before that.',
+};
+
+function Facts({ summary, onSafety }: { summary: CheckpointSummary; onSafety(): void }) {
+  const { word, tone } = GRADES[summary.safety.verdict];
   const facts = {
     Format: summary.format,
     Size: formatBytes(summary.size),
     Tensors: summary.tensorCount > 0 && formatCount(summary.tensorCount),
     Parameters: summary.parameters > 0 && formatCount(summary.parameters),
     'Saved on': summary.devices.join(', '),
+    'Written by': summary.writers.join(', '),
   };
   return (
     <dl className="facts">
+      <div>
+        <dt>Safety</dt>
+        <dd>
+          <button
+            type="button"
+            className={`verdict ${tone}`}
+            title={visible(summary.safety.reason)}
+            onClick={onSafety}
+          >
+            {tone === 'good' ? <ShieldCheck /> : <ShieldAlert />}
+            {word}
+          </button>
+        </dd>
+      </div>
       {Object.entries(facts).map(
         ([name, value]) =>
           value && (
             <div key={name}>
               <dt>{name}</dt>
-              <dd>{visible(value)}</dd>
+              <dd className="clip" title={visible(value)}>
+                {visible(value)}
+              </dd>
             </div>
           ),
       )}
     </dl>
-  );
-}
-
-function Diagnoses({ summary }: { summary: CheckpointSummary }) {
-  if (summary.diagnoses.length === 0) return null;
-  return (
-    <section className="file-problems" aria-label="Problems of this file" tabIndex={0}>
-      {summary.diagnoses.map((diagnosis, index) => (
-        <div key={index} className="notice warn">
-          <TriangleAlert />
-          <div className="diagnosis">
-            <strong>
-              <Prose text={diagnosis.title} />
-            </strong>
-            <DiagnosisBody diagnosis={diagnosis} />
-            {diagnosis.fixes.map((fix) => (
-              <FixSummary key={fix.id} fix={fix} />
-            ))}
-          </div>
-        </div>
-      ))}
-    </section>
-  );
-}
-
-function Contents({ checkpointId, onReload }: { checkpointId: string; onReload(): void }) {
-  const [selected, select] = useState<TreeRow>();
-  return (
-    <Split
-      name="checkpoint"
-      label="Resize the tree"
-      left={{ id: 'tree', minSize: 280 }}
-      right={{ id: 'details', defaultSize: '34%', minSize: 220 }}
-    >
-      <Tree checkpointId={checkpointId} onSelect={select} onReload={onReload} />
-      <Details checkpointId={checkpointId} row={selected} />
-    </Split>
   );
 }

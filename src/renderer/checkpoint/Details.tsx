@@ -1,43 +1,59 @@
-import { Copy } from 'lucide-react';
-import { formatBytes, formatCount } from '../../core/checkpoint/summary';
-import type { RowDetails, TreeRow } from '../../core/checkpoint/tree/rows';
+import { Binary, Copy, Download, ListTree } from 'lucide-react';
+import { countOf, formatBytes } from '../../core/checkpoint/summary';
+import type { RowDetails } from '../../core/checkpoint/tree/rows';
 import { IconButton } from '../parts/controls';
 import { Notice } from '../parts/messages';
 import { visible } from '../parts/text';
 import { useAnswer } from '../parts/use-answer';
 import { copyText } from '../state/actions';
 import { ask } from '../state/engine';
+import { orToast, showToast } from '../state/overlays';
 import { KindIcon } from './KindIcon';
+import { useOpenFile } from './open-file';
+import { TensorStatistics } from './TensorStatistics';
+import { TensorValues } from './TensorValues';
 
-/** The selected value in full. */
-export function Details({ checkpointId, row }: { checkpointId: string; row: TreeRow | undefined }) {
-  const { value, failure } = useAnswer(row?.id ?? null, async () => ({
-    label: row!.label,
-    ...(await ask('details', { checkpointId, rowId: row!.id })),
+/** The selected value in full. `outsideTree`: it was chosen in a list, from which the tree is a click away. */
+export function Details({ rowId, outsideTree }: { rowId: string | undefined; outsideTree?: boolean }) {
+  const { checkpointId, summary, showRow, showOpcode, exportRow } = useOpenFile();
+  const { value, failure } = useAnswer(rowId ?? null, async () => ({
+    id: rowId!,
+    ...(await ask('details', { checkpointId, rowId: rowId! })),
   }));
+
+  async function findOpcode(id: string) {
+    const position = await orToast(ask('opcodeOfRow', { checkpointId, rowId: id }));
+    if (position) showOpcode(position);
+    else if (position === null)
+      showToast({ tone: 'info', text: 'No one opcode makes this; choose a value in it.' });
+  }
+
   return (
     <section className="details" aria-label="Selected value" tabIndex={0}>
       {failure && <Notice tone="bad" text={failure} />}
       {value && (
         <>
-          <h2 className="row">
-            <KindIcon kind={value.kind} />
-            <span className="clip">{visible(value.label)}</span>
-          </h2>
+          <header>
+            <div className="row">
+              <KindIcon kind={value.kind} />
+              <h2 className="clip grow">{visible(value.label)}</h2>
+              {outsideTree && (
+                <IconButton icon={ListTree} label="Show in the tree" onClick={() => showRow(value.id)} />
+              )}
+              {summary.protocol !== null && (
+                <IconButton icon={Binary} label="Show its opcode" onClick={() => void findOpcode(value.id)} />
+              )}
+              <IconButton icon={Download} label="Export this value…" onClick={() => exportRow(value.id)} />
+            </div>
+            <p className="value-facts muted">{visible(factsOf(value).join(' · '))}</p>
+          </header>
           <Copyable label="Python path" text={value.path} />
-          <dl className="properties">
-            {Object.entries(propertiesOf(value)).map(([name, text]) => (
-              <div key={name}>
-                <dt>{name}</dt>
-                <dd>
-                  {/* A long dotted name wraps at its dots. */}
-                  {visible(text)
-                    .split(/(?=\.)/)
-                    .flatMap((part, index) => [<wbr key={index} />, part])}
-                </dd>
-              </div>
-            ))}
-          </dl>
+          {value.tensor && (
+            <div key={value.id} className="tensor">
+              <TensorStatistics rowId={value.id} />
+              <TensorValues rowId={value.id} shape={value.tensor.shape} />
+            </div>
+          )}
           {!value.tensor && value.text && <Copyable label="Value" text={value.text} />}
           {value.clipped && <p className="muted">The value is longer; this is its start.</p>}
         </>
@@ -46,30 +62,21 @@ export function Details({ checkpointId, row }: { checkpointId: string; row: Tree
   );
 }
 
-function propertiesOf({ type, tensor }: RowDetails): Record<string, string> {
-  if (!tensor) return { Type: type };
-  return {
-    Type: type,
-    Shape: `[${tensor.shape.join(', ')}]`,
-    'Element type': tensor.dtype,
-    'Saved on': tensor.device,
-    Elements: formatCount(tensor.elements),
-    Size: formatBytes(tensor.bytes),
-  };
+function factsOf({ type, tensor }: RowDetails): string[] {
+  if (!tensor) return [type];
+  const { dtype, shape, device, elements, bytes } = tensor;
+  return [type, `${dtype} [${shape.join(', ')}]`, device, countOf(elements, 'element'), formatBytes(bytes)];
 }
 
 function Copyable({ label, text }: { label: string; text: string }) {
   return (
-    <div className="frame">
-      <div className="change-head">
-        <span className="grow">{label}</span>
-        <IconButton
-          icon={Copy}
-          label={`Copy the ${label}`}
-          onClick={() => void copyText(text, `the ${label}`)}
-        />
-      </div>
-      <pre className="code">{visible(text)}</pre>
+    <div className="frame copyable" role="group" aria-label={label}>
+      <pre className="code grow">{visible(text)}</pre>
+      <IconButton
+        icon={Copy}
+        label={`Copy the ${label}`}
+        onClick={() => void copyText(text, `the ${label}`)}
+      />
     </div>
   );
 }

@@ -1,29 +1,31 @@
 import { ChevronRight, CircleAlert, PackageOpen } from 'lucide-react';
-import { useEffect, useId, useRef, useState, type KeyboardEvent } from 'react';
-import { MOST_ROWS_AT_ONCE } from '../../contract/calls';
+import { useEffect, useEffectEvent, useId, useRef, useState, type KeyboardEvent } from 'react';
+import { MOST_ROWS_AT_ONCE } from '../../contract/checkpoint-calls';
+import { formatBytes, formatCount } from '../../core/checkpoint/summary';
 import type { TreeRow } from '../../core/checkpoint/tree/rows';
 import { Button } from '../parts/controls';
 import { Placeholder } from '../parts/messages';
 import { visible } from '../parts/text';
 import { useAnswer } from '../parts/use-answer';
+import { ROW_HEIGHT, useRowWindow } from '../parts/use-row-window';
 import { copyText } from '../state/actions';
 import { ask } from '../state/engine';
 import { orToast } from '../state/overlays';
+import { shortCount } from './figures';
 import { KindIcon } from './KindIcon';
-import { ROW_HEIGHT, useRowWindow } from './use-row-window';
+import { useOpenFile } from './open-file';
 
-// Rows are fetched in steps of this many, with one step to spare on each side of the view.
-const STEP = 30;
 const DEEPEST_INDENT = 24;
 
 interface TreeProps {
-  checkpointId: string;
-  onSelect(row: TreeRow): void;
-  onReload(): void;
+  /** Each new object opens the way to that row and selects it. */
+  target: { rowId: string } | undefined;
+  onSelect(rowId: string): void;
 }
 
 /** The file's values. The tree itself stays in the engine; the page holds only the rows around the view. */
-export function Tree({ checkpointId, onSelect, onReload }: TreeProps) {
+export function Tree({ target, onSelect }: TreeProps) {
+  const { checkpointId, summary, reload } = useOpenFile();
   const name = useId();
   const [scroller, setScroller] = useState<HTMLElement | null>(null);
   const [total, setTotal] = useState(0);
@@ -33,15 +35,40 @@ export function Tree({ checkpointId, onSelect, onReload }: TreeProps) {
   const latestCursor = useRef(0);
 
   const view = useRowWindow(scroller, total);
-  const start = Math.max(0, (Math.floor(view.first / STEP) - 1) * STEP);
-  const count = Math.min(view.count + 3 * STEP, MOST_ROWS_AT_ONCE);
-  const { value: loaded, failure } = useAnswer(`${toggles} ${start} ${count}`, () =>
-    ask('rows', { checkpointId, start, count }),
-  );
+  const { start, count } = view.wanted;
+  const {
+    value: loaded,
+    failure,
+    waiting,
+  } = useAnswer(`${toggles} ${start} ${count}`, () => ask('rows', { checkpointId, start, count }));
   if (loaded && loaded.total !== total) setTotal(loaded.total);
 
+  // Asked for apart, since the first answer waits for a pass over the file's values and the rows must not.
+  const rowIds = summary.tensorCount > 0 && loaded ? loaded.rows.map(({ id }) => id) : [];
+  const { value: weights } = useAnswer(rowIds.join() || null, async () => {
+    const found = await ask('weights', { checkpointId, rowIds });
+    return new Map(rowIds.map((id, index) => [id, found[index]]));
+  });
+
   const current = loaded?.rows[cursor - loaded.start];
-  useEffect(() => void (current && onSelect(current)), [current, onSelect]);
+  const currentId = current?.id;
+  useEffect(() => void (currentId && onSelect(currentId)), [currentId, onSelect]);
+
+  const [landing, setLanding] = useState<number>();
+  const jumpTo = useEffectEvent(async (rowId: string) => {
+    const { position } = await ask('reveal', { checkpointId, rowId });
+    setToggles((times) => times + 1);
+    setLanding(position);
+  });
+  useEffect(() => void (target && orToast(jumpTo(target.rowId))), [target]);
+  // Only once the list has its new height can it scroll there.
+  const land = useEffectEvent((position: number) => {
+    view.centre(position);
+    moveTo(position);
+    scroller?.focus();
+    setLanding(undefined);
+  });
+  useEffect(() => void (landing !== undefined && !waiting && land(landing)), [landing, waiting]);
 
   function moveTo(index: number) {
     latestCursor.current = Math.max(0, index);
@@ -65,16 +92,9 @@ export function Tree({ checkpointId, onSelect, onReload }: TreeProps) {
   }
 
   function onKeyDown(event: KeyboardEvent) {
-    const page = Math.max(1, view.count - 2);
-    const move = (step: number) => (_row: TreeRow, index: number, last: number) =>
-      moveTo(Math.min(index + step, last));
+    const step = view.stepOf(event.key);
+    const move = (_row: TreeRow, index: number, last: number) => moveTo(Math.min(index + step!, last));
     const keys: Record<string, (row: TreeRow, index: number, last: number) => unknown> = {
-      ArrowDown: move(1),
-      ArrowUp: move(-1),
-      PageDown: move(page),
-      PageUp: move(-page),
-      Home: move(-Infinity),
-      End: move(Infinity),
       ArrowRight: (row, index, last) => (row.expanded ? moveTo(Math.min(index + 1, last)) : toggle(row)),
       ArrowLeft: (row, index) => (row.expanded ? toggle(row) : moveToParent(index, row.depth)),
       Enter: toggle,
@@ -82,7 +102,7 @@ export function Tree({ checkpointId, onSelect, onReload }: TreeProps) {
       'Mod+c': async (row) =>
         copyText((await ask('details', { checkpointId, rowId: row.id })).path, 'the path'),
     };
-    const act = keys[(event.ctrlKey || event.metaKey ? 'Mod+' : '') + event.key];
+    const act = step !== undefined ? move : keys[(event.ctrlKey || event.metaKey ? 'Mod+' : '') + event.key];
     if (!act) return;
     event.preventDefault();
     // Keys can come faster than rows do, so each waits for the last and asks what it stands on.
@@ -98,7 +118,7 @@ export function Tree({ checkpointId, onSelect, onReload }: TreeProps) {
   if (failure) {
     return (
       <Placeholder icon={<CircleAlert className="bad" />} title="The tree can't be shown" text={failure}>
-        <Button onClick={onReload}>Read the file again</Button>
+        <Button onClick={reload}>Read the file again</Button>
       </Placeholder>
     );
   }
@@ -113,11 +133,13 @@ export function Tree({ checkpointId, onSelect, onReload }: TreeProps) {
   }
 
   return (
-    <div className="tree-pane">
+    <div className={summary.tensorCount > 0 ? 'tree-pane values weighed' : 'tree-pane values'}>
       <div className="tree-columns" aria-hidden>
         <span>Name</span>
         <span>Value</span>
-        <span>Type</span>
+        <span className="type-name">Type</span>
+        <span className="parameters">Params</span>
+        <span className="bytes">Size</span>
       </div>
       <div
         ref={setScroller}
@@ -131,6 +153,7 @@ export function Tree({ checkpointId, onSelect, onReload }: TreeProps) {
         <div className="tree-rows" style={{ height: view.height }}>
           {loaded?.rows.map((row, position) => {
             const index = loaded.start + position;
+            const weight = weights?.get(row.id);
             return (
               <div
                 key={row.id}
@@ -155,6 +178,15 @@ export function Tree({ checkpointId, onSelect, onReload }: TreeProps) {
                 </span>
                 <span className={`clip value-${row.kind}`}>{visible(row.preview)}</span>
                 <TypeName type={visible(row.type)} />
+                <span
+                  className="parameters muted"
+                  title={weight ? formatCount(weight.parameters) : undefined}
+                >
+                  {weight && shortCount(weight.parameters)}
+                </span>
+                <span className="bytes muted">
+                  {weight && formatBytes(weight.bytes).replace(/ bytes?/, ' B')}
+                </span>
               </div>
             );
           })}

@@ -7,7 +7,8 @@ import { Shortcuts } from './Shortcuts';
 const DIALOGS = { connect: ConnectDialog, picker: FilePicker, palette: Palette, shortcuts: Shortcuts };
 
 export function Dialogs() {
-  const name = useOverlays((state) => state.dialog);
-  const Shown = name && DIALOGS[name];
-  return Shown && <Shown />;
+  const dialog = useOverlays((state) => state.dialog);
+  if (typeof dialog !== 'string') return dialog;
+  const Shown = DIALOGS[dialog];
+  return <Shown />;
 }

@@ -21,7 +21,13 @@ const BEFORE_NEW_ROOT = /^.*[^\\/][\\/](?=[\\/]|~[\\/]|[a-z]:\\)/is;
 let lastFolder: string | undefined;
 
 /** Browses the engine's disk, which in a browser may be another machine's. The typed path drives the list. */
-export function FilePicker() {
+export function FilePicker({
+  title = 'Open a checkpoint',
+  onChoose,
+}: {
+  title?: string;
+  onChoose?(path: string): void;
+}) {
   const [typed, setTyped] = useState(lastFolder);
   const [, folder = '', fragment = ''] = /^(.*[\\/])?([^\\/]*)$/s.exec(typed ?? '') ?? [];
   const answer = useAnswer(folder, () => ask('listFolder', { path: folder || undefined }));
@@ -32,7 +38,8 @@ export function FilePicker() {
   function open(path: string) {
     lastFolder = here;
     showDialog(null);
-    void openCheckpoints([path]);
+    if (onChoose) onChoose(path);
+    else void openCheckpoints([path]);
   }
 
   // A pasted path opens at once, with no wait for its folder's list.
@@ -43,7 +50,7 @@ export function FilePicker() {
   }
 
   return (
-    <Dialog title="Open a checkpoint">
+    <Dialog title={title}>
       <Command label="Path" shouldFilter={false} loop vimBindings={false}>
         <Command.Input
           className="mono"

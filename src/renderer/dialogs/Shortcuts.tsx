@@ -1,11 +1,12 @@
 import { Keys } from '../parts/controls';
-import { COMMANDS, MEND_KEYS, type Command } from '../state/commands';
+import { COMMANDS, MEND_KEYS, SEARCH_KEYS, type Command } from '../state/commands';
 import { Dialog } from './Dialog';
 
 export function Shortcuts() {
   const shortcuts: Pick<Command, 'title' | 'keys'>[] = [
     ...Object.values(COMMANDS),
     { title: 'Apply the fix that is shown', keys: [MEND_KEYS] },
+    { title: 'Search a checkpoint', keys: [SEARCH_KEYS] },
     { title: 'Move in the tree', keys: ['↑+↓'] },
     { title: 'Collapse or expand in the tree', keys: ['←+→'] },
     { title: "Copy a value's Python path", keys: ['Mod+C'] },

@@ -1,5 +1,7 @@
-import type { ReactNode } from 'react';
-import { Group, Panel, Separator, useDefaultLayout, type PanelProps } from 'react-resizable-panels';
+import { useId, useState, type ReactNode } from 'react';
+import { Group, Panel, Separator, type PanelProps } from 'react-resizable-panels';
+import { ask, useWorkbench } from '../state/engine';
+import { orToast } from '../state/overlays';
 
 interface SplitProps {
   /** Under which the sizes are remembered. */
@@ -12,15 +14,28 @@ interface SplitProps {
 
 /** Two panes side by side, resized by pointer or by the arrow keys. */
 export function Split({ name, label, left, right, children }: SplitProps) {
-  const { defaultLayout, onLayoutChanged } = useDefaultLayout({
-    id: name,
-    onlySaveAfterUserInteractions: true,
+  const id = useId();
+  const [leftId, rightId] = [`${id}left`, `${id}right`];
+  const [defaultLayout] = useState(() => {
+    const share = useWorkbench.getState().settings.leftShares[name];
+    return share === undefined ? undefined : { [leftId]: share, [rightId]: 100 - share };
   });
   return (
-    <Group className="split" defaultLayout={defaultLayout} onLayoutChanged={onLayoutChanged}>
-      <Panel {...left}>{children[0]}</Panel>
+    <Group
+      className="split"
+      defaultLayout={defaultLayout}
+      onLayoutChanged={(layout, { isUserInteraction }) => {
+        if (isUserInteraction)
+          void orToast(ask('changeSettings', { leftShares: { [name]: layout[leftId]! } }));
+      }}
+    >
+      <Panel id={leftId} {...left}>
+        {children[0]}
+      </Panel>
       <Separator className="sash" aria-label={label} />
-      <Panel {...right}>{children[1]}</Panel>
+      <Panel id={rightId} {...right}>
+        {children[1]}
+      </Panel>
     </Group>
   );
 }

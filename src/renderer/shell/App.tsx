@@ -1,6 +1,7 @@
 import { Unplug } from 'lucide-react';
 import { CheckpointView } from '../checkpoint/CheckpointView';
 import { Dialogs } from '../dialogs/Dialogs';
+import { LogView } from '../log/LogView';
 import { NotebookView } from '../notebook/NotebookView';
 import { Boundary } from '../parts/Boundary';
 import { Button } from '../parts/controls';
@@ -17,6 +18,8 @@ import { Welcome } from './Welcome';
 
 export function App() {
   const connection = useWorkbench((state) => state.connection);
+  // The theme and the panes' sizes come with the engine's first answer.
+  if (connection === 'connecting') return null;
   return (
     <div className="app">
       {connection === 'lost' && (
@@ -30,13 +33,12 @@ export function App() {
         name="window"
         label="Resize the sidebar"
         left={{
-          id: 'sidebar',
           defaultSize: 264,
           minSize: 190,
           maxSize: 480,
           groupResizeBehavior: 'preserve-pixel-size',
         }}
-        right={{ id: 'views' }}
+        right={{}}
       >
         <Sidebar />
         <Views />
@@ -78,6 +80,8 @@ function View({ tab, inFront }: { tab: Tab; inFront: boolean }) {
   switch (tab.kind) {
     case 'welcome':
       return <Welcome />;
+    case 'log':
+      return <LogView />;
     case 'notebook':
       return <NotebookView id={tab.target} inFront={inFront} />;
     case 'problem':

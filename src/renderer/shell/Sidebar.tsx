@@ -1,4 +1,4 @@
-import { Box, CircleAlert, FolderOpen, Plug, Search, TriangleAlert, X } from 'lucide-react';
+import { Box, CircleAlert, ClipboardPaste, FolderOpen, Plug, Search, TriangleAlert, X } from 'lucide-react';
 import type { KeyboardEvent, ReactNode } from 'react';
 import type { ServerEntry } from '../../contract/state';
 import { formatBytes } from '../../core/checkpoint/summary';
@@ -141,6 +141,7 @@ function Problems() {
       {problems.length === 0 && (
         <p className="side-note">A failed save or load in a watched notebook shows here.</p>
       )}
+      <Item icon={<ClipboardPaste />} label="Paste a log…" quiet onClick={COMMANDS.log.run} />
     </Section>
   );
 }

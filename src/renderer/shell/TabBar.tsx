@@ -1,4 +1,4 @@
-import { Box, House, NotebookText, X } from 'lucide-react';
+import { Box, ClipboardPaste, House, NotebookText, X } from 'lucide-react';
 import { useEffect, useRef, type KeyboardEvent, type ReactNode } from 'react';
 import type { WorkbenchState } from '../../contract/state';
 import { ProblemIcon } from '../parts/status';
@@ -80,6 +80,7 @@ function describe(
   state: WorkbenchState,
 ): { icon: ReactNode; label: string; hint?: string } {
   if (kind === 'checkpoint') return { icon: <Box />, label: fileName(target), hint: visible(target) };
+  if (kind === 'log') return { icon: <ClipboardPaste />, label: 'Explain a log' };
   const notebook = state.notebooks.find(({ id }) => id === target);
   if (notebook)
     return { icon: <NotebookText />, label: fileName(notebook.path), hint: visible(notebook.path) };

@@ -1,12 +1,13 @@
 import { Box, NotebookText, Play } from 'lucide-react';
 import logo from '../icon.svg';
-import { Keys, Spinner } from '../parts/controls';
+import { Button, Keys, Spinner } from '../parts/controls';
 import { Notice, Prose } from '../parts/messages';
 import { fileName, hostOf, visible } from '../parts/text';
 import { useAnswer } from '../parts/use-answer';
 import { openCheckpoints, startExample, watchNotebook } from '../state/actions';
 import { COMMANDS, type Command } from '../state/commands';
 import { ask, useWorkbench } from '../state/engine';
+import { orToast } from '../state/overlays';
 
 export function Welcome() {
   return (
@@ -25,8 +26,11 @@ export function Welcome() {
           <Start command={COMMANDS.open} title="Open a checkpoint">
             See what a file holds, without running it.
           </Start>
-          <Start command={COMMANDS.connect} title="Connect to a notebook">
-            Watch its kernel, and fix a failed save in one click.
+          <Start command={COMMANDS.connect} title="Watch a notebook">
+            Connect to its kernel, and fix a failed save in one click.
+          </Start>
+          <Start command={COMMANDS.log} title="Paste a log">
+            Find the cause in a traceback from any machine.
           </Start>
         </div>
         <RunningNotebooks />
@@ -42,8 +46,8 @@ function Start({ command, title, children }: { command: Command; title: string; 
     <button type="button" className="start" onClick={command.run}>
       <command.icon />
       <strong>{title}</strong>
-      {command.keys?.[0] && <Keys chord={command.keys[0]} />}
       <span className="muted">{children}</span>
+      {command.keys?.[0] && <Keys chord={command.keys[0]} />}
     </button>
   );
 }
@@ -81,24 +85,39 @@ function Examples() {
       <h2>Try an example</h2>
       {failure && <Notice tone="bad" text={failure} />}
       <div className="list">
-        {examples.map(({ id, title, description }) => (
-          <button
-            key={id}
-            type="button"
-            aria-disabled={startingExample !== null}
-            onClick={() => startingExample ?? void startExample(id)}
-          >
-            {startingExample?.id === id ? <Spinner /> : <Play />}
+        {examples.map(({ id, title, description, needs }) => {
+          const isStarting = startingExample?.id === id;
+          const text = (
             <span className="item-text">
               <strong>
                 <Prose text={title} />
               </strong>
-              <span className="muted" aria-live="polite">
-                <Prose text={startingExample?.id === id ? startingExample.progress : description} />
+              <span className="muted" role={isStarting ? 'status' : undefined}>
+                <Prose text={isStarting ? startingExample.progress : description} />
               </span>
             </span>
-          </button>
-        ))}
+          );
+          return isStarting ? (
+            <div key={id}>
+              <Spinner />
+              {text}
+              <Button autoFocus onClick={() => void orToast(ask('cancelExample', {}))}>
+                Cancel
+              </Button>
+            </div>
+          ) : (
+            <button
+              key={id}
+              type="button"
+              aria-disabled={startingExample !== null}
+              onClick={() => startingExample ?? void startExample(id)}
+            >
+              <Play />
+              {text}
+              {needs.length > 0 && <span className="item-fact">needs {needs.join(' and ')}</span>}
+            </button>
+          );
+        })}
       </div>
     </section>
   );

@@ -1,6 +1,7 @@
 import {
   ArrowLeft,
   ArrowRight,
+  ClipboardPaste,
   Command as CommandIcon,
   FolderOpen,
   House,
@@ -44,6 +45,7 @@ export const COMMANDS = {
     keys: ['Alt+J'],
     run: () => showDialog('connect'),
   },
+  log: { title: 'Paste a log…', icon: ClipboardPaste, keys: ['Alt+L'], run: () => showTab('log') },
   palette: {
     title: 'Show all commands',
     icon: CommandIcon,
@@ -77,6 +79,7 @@ export const COMMANDS = {
 } satisfies Record<string, Command>;
 
 export const MEND_KEYS = 'Mod+Enter';
+export const SEARCH_KEYS = 'Mod+F';
 
 /** Commands that a view offers while it is in front. */
 const viewCommands = new Set<Command>();

@@ -15,6 +15,9 @@ export const useWorkbench = create<WorkbenchState & { connection: Connection }>(
 
 const LOST = 'The page has lost Picklemend; reconnect, or start it again and open the new address.';
 
+/** By the id of each long call that this page waits for. */
+export const progressListeners = new Map<string, (share: number | undefined) => void>();
+
 let engine: BirpcReturn<Calls> | undefined;
 
 /** Rejects with an error whose message is fit to show. */
@@ -26,10 +29,14 @@ export async function ask<Name extends keyof Calls>(
   return (await engine.$callRaw({ method: name, args: [args] })) as Awaited<ReturnType<Calls[Name]>>;
 }
 
-export function connectToEngine(reactions: Omit<Events, 'stateChanged' | 'problemChanged'>): void {
+export function connectToEngine(
+  reactions: Omit<Events, 'stateChanged' | 'problemChanged' | 'progress'>,
+): void {
   const events: Events = {
     ...reactions,
     stateChanged: (change) => useWorkbench.setState(change),
+    progress: ({ jobId, done, total }) =>
+      progressListeners.get(jobId)?.(total > 0 ? done / total : undefined),
     problemChanged: ({ record }) =>
       useWorkbench.setState(({ problems }) => ({
         problems: problems.map((other) => (other.id === record.id ? record : other)),

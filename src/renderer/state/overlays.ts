@@ -1,7 +1,11 @@
+import type { ReactElement } from 'react';
 import { create } from 'zustand';
 import { messageOf } from '../../core/errors';
 
 export type DialogName = 'connect' | 'picker' | 'palette' | 'shortcuts';
+
+/** One of the window's own dialogs, or one that a view brings. */
+type Shown = DialogName | ReactElement | null;
 
 export interface Toast {
   tone: 'error' | 'info';
@@ -11,9 +15,9 @@ export interface Toast {
 
 const INFO_STAYS_MS = 6000;
 
-export const useOverlays = create(() => ({ dialog: null as DialogName | null, toasts: [] as Toast[] }));
+export const useOverlays = create(() => ({ dialog: null as Shown, toasts: [] as Toast[] }));
 
-export function showDialog(dialog: DialogName | null): void {
+export function showDialog(dialog: Shown): void {
   useOverlays.setState({ dialog });
 }
 

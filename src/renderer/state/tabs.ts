@@ -6,7 +6,7 @@ import { needsAttention } from './records';
 
 export interface Tab {
   key: string;
-  kind: 'welcome' | 'notebook' | 'problem' | 'checkpoint';
+  kind: 'welcome' | 'log' | 'notebook' | 'problem' | 'checkpoint';
   /** A notebook's or problem's id, or a checkpoint's path. */
   target: string;
 }
@@ -58,7 +58,7 @@ export function followEngineWithTabs(): void {
 function exists({ kind, target }: Tab, state: WorkbenchState): boolean {
   if (kind === 'checkpoint') return state.checkpoints.some(({ path }) => path === target);
   if (kind === 'notebook') return state.notebooks.some(({ id }) => id === target);
-  return kind === 'welcome' || state.problems.some(({ id }) => id === target);
+  return kind !== 'problem' || state.problems.some(({ id }) => id === target);
 }
 
 function withTab(tabs: Tab[], tab: Tab): Tab[] {

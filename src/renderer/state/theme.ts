@@ -1,25 +1,25 @@
 import { create } from 'zustand';
+import type { Settings } from '../../contract/state';
+import { ask, useWorkbench } from './engine';
+import { orToast } from './overlays';
 
-export type ThemeChoice = 'system' | 'light' | 'dark';
-
-const STORAGE_KEY = 'theme';
 const systemIsDark = matchMedia('(prefers-color-scheme: dark)');
 
 export const useTheme = create(() => ({ dark: false }));
 
-export function chooseTheme(choice: ThemeChoice): void {
-  localStorage.setItem(STORAGE_KEY, choice);
-  applyTheme();
+export function chooseTheme(theme: Settings['theme']): Promise<void> {
+  return orToast(ask('changeSettings', { theme }));
 }
 
 export function followTheme(): void {
   applyTheme();
   systemIsDark.addEventListener('change', applyTheme);
+  useWorkbench.subscribe(({ settings }, before) => settings !== before.settings && applyTheme());
 }
 
 function applyTheme(): void {
-  const choice = localStorage.getItem(STORAGE_KEY);
-  const dark = choice === 'dark' || (choice !== 'light' && systemIsDark.matches);
+  const { theme } = useWorkbench.getState().settings;
+  const dark = theme === 'dark' || (theme === 'system' && systemIsDark.matches);
   document.documentElement.dataset.theme = dark ? 'dark' : 'light';
   useTheme.setState({ dark });
 }

@@ -26,3 +26,7 @@ export function explainStoredErrors(notebookText: string, name = 'The notebook')
     }),
   );
 }
+
+export function isNotebookText(text: string, fileName: string): boolean {
+  return /\.ipynb$/i.test(fileName) || /^\s{0,9}\{\s{0,99}"cells"\s{0,9}:/.test(text);
+}

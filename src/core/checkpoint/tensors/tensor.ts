@@ -107,10 +107,15 @@ export function describeTensor({ dtype, shape, device, data }: Tensor): string {
 
 /** Elements in all tensors, counting identical views of one storage once. */
 export function countParameters(tensors: readonly Tensor[]): number {
+  return distinctViews(tensors).reduce((sum, { shape }) => sum + product(shape), 0);
+}
+
+/** Without those that are the same view of one storage as an earlier one. */
+export function distinctViews(tensors: readonly Tensor[]): Tensor[] {
   const firstOn = new Map<ByteSource, Tensor>();
   const viewsOn = new Map<ByteSource, Set<string>>();
   const viewKey = ({ shape, data }: Tensor) => `${data.layout === 'dense' && data.offset} ${product(shape)}`;
-  let total = 0;
+  const distinct: Tensor[] = [];
   for (const tensor of tensors) {
     const bytes = tensor.data.layout === 'dense' ? tensor.data.bytes : undefined;
     const first = bytes && firstOn.get(bytes);
@@ -120,7 +125,7 @@ export function countParameters(tensors: readonly Tensor[]): number {
       if (views.has(viewKey(tensor))) continue;
       views.add(viewKey(tensor));
     } else if (bytes) firstOn.set(bytes, tensor);
-    total += product(tensor.shape);
+    distinct.push(tensor);
   }
-  return total;
+  return distinct;
 }

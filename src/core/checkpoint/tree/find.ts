@@ -26,7 +26,12 @@ export async function search(root: Value, text: string, task: Task = {}): Promis
   for (const visit of wanted === '' ? [] : walk(root)) {
     if (pacer.isDue()) await pacer.pause();
     const { value, via } = visit;
-    const isNamed = via !== undefined && via.child.via !== 'item' && has(via.child.label);
+    // A group has no path of its own. Its members are found by their whole keys, which their steps hold.
+    if ('prefix' in value) continue;
+    const isNamed =
+      via !== undefined &&
+      via.child.via !== 'item' &&
+      (has(via.child.label) || (value.tensor !== undefined && has(via.child.step.slice(2, -2))));
     const isObject = value.kind === 'object' || value.kind === 'tensor';
     if (
       !isNamed &&

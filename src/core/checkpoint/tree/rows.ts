@@ -37,6 +37,7 @@ export interface RowWindow {
 }
 
 export interface RowDetails {
+  label: string;
   /** Python that reaches the value: `checkpoint['model'].encoder`. */
   path: string;
   kind: ValueKind;
@@ -79,4 +80,34 @@ export interface OpcodeWindow {
 export interface OpcodePosition {
   stream: number;
   index: number;
+}
+
+/** What the tensors at and below a row amount to. */
+export interface BranchWeight {
+  parameters: number;
+  bytes: number;
+}
+
+/** A row's share of the file. */
+export interface SizeTile {
+  id: string;
+  label: string;
+  preview: string;
+  bytes: number;
+  childCount: number;
+  /** The largest, largest first. They need not add up to `bytes`. */
+  children: SizeTile[];
+}
+
+/** A tensor that holds NaN or Inf. */
+export interface NonFiniteRow extends FoundRow {
+  nan: number;
+  inf: number;
+}
+
+export interface NonFiniteReport {
+  rows: NonFiniteRow[];
+  /** How many float and complex tensors were read, and how many could not be. */
+  checked: number;
+  unread: number;
 }

@@ -1,8 +1,9 @@
 import { UserError } from '../../errors';
 import { factsOf } from '../tensors/tensor';
-import { clipped, floatText, quotedBytes } from '../values/python-text';
+import { clipped, floatText, quoted, quotedBytes } from '../values/python-text';
 import { reprOf } from '../values/repr';
 import type { Child, Value } from '../values/value';
+import type { Shown } from './grouped';
 import type { RowDetails, RowWindow, TreeRow } from './rows';
 
 const LONGEST_TEXT = 100_000;
@@ -69,16 +70,20 @@ export class Tree {
     return position;
   }
 
-  valueOf(rowId: string): Value {
+  valueOf(rowId: string): Shown {
     return this.childrenTo(rowId).at(-1)?.value ?? this.root;
   }
 
   async details(rowId: string): Promise<RowDetails> {
     const way = this.childrenTo(rowId);
-    const value = way.at(-1)?.value ?? this.root;
-    const text = await fullText(value);
+    const value: Shown = way.at(-1)?.value ?? this.root;
+    const path = ROOT_NAME + way.map((child) => child.step).join('');
+    const text = await fullText(value.plain ?? value);
     return {
-      path: ROOT_NAME + way.map((child) => child.step).join(''),
+      label: clipped(way.at(-1)?.label ?? ROOT_NAME, LONGEST_LABEL),
+      path: value.prefix
+        ? `{k: v for k, v in ${path}.items() if k.startswith(${quoted(value.prefix)})}`
+        : path,
       kind: value.kind,
       type: value.type,
       text: text.slice(0, LONGEST_TEXT),

@@ -1,8 +1,11 @@
 import { useLayoutEffect, useState } from 'react';
+import { MOST_ROWS_AT_ONCE } from '../../contract/checkpoint-calls';
 
 export const ROW_HEIGHT = 26;
 // Browsers cap an element's height (Firefox at 17 million pixels). A longer list scrolls faster than its bar.
 const TALLEST = 8_000_000;
+// Rows are fetched in steps of this many, with one step to spare on each side of the view.
+const STEP = 30;
 
 /** Which rows of a list of any length are in view. */
 export function useRowWindow(scroller: HTMLElement | null, total: number) {
@@ -24,11 +27,21 @@ export function useRowWindow(scroller: HTMLElement | null, total: number) {
   const height = Math.min(fullHeight, TALLEST);
   const speed = fullHeight > TALLEST ? (fullHeight - viewport) / (height - viewport) : 1;
   const offset = scrollTop * speed;
+  const first = Math.floor(offset / ROW_HEIGHT);
+  const count = Math.ceil(viewport / ROW_HEIGHT) + 1;
+  const page = Math.max(1, count - 2);
+  const steps = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, Home: -Infinity, End: Infinity };
 
   return {
     height,
-    first: Math.floor(offset / ROW_HEIGHT),
-    count: Math.ceil(viewport / ROW_HEIGHT) + 1,
+    /** The rows to have at hand. */
+    wanted: {
+      start: Math.max(0, (Math.floor(first / STEP) - 1) * STEP),
+      count: Math.min(count + 3 * STEP, MOST_ROWS_AT_ONCE),
+    },
+    /** By how many rows a key moves the selection. */
+    stepOf: (key: string): number | undefined => steps[key as keyof typeof steps],
+    centre: (index: number) => scroller?.scrollTo({ top: (index * ROW_HEIGHT - viewport / 2) / speed }),
     topOf: (index: number) => index * ROW_HEIGHT - offset + scrollTop,
     reveal(index: number) {
       const top = index * ROW_HEIGHT;

@@ -1,0 +1,56 @@
+import type { Comparison } from '../core/checkpoint/compare/compare';
+import type { ExportReport } from '../core/checkpoint/export/export';
+import type { CheckpointSummary } from '../core/checkpoint/summary';
+import type { TensorSlice } from '../core/checkpoint/tensors/slice';
+import type { Measured } from '../core/checkpoint/tensors/survey';
+import type {
+  BranchWeight,
+  FoundRow,
+  NonFiniteReport,
+  OpcodePosition,
+  OpcodeWindow,
+  RowDetails,
+  RowWindow,
+  SearchResult,
+  SizeTile,
+  StreamFacts,
+} from '../core/checkpoint/tree/rows';
+import { count, id, path, takes } from './declare';
+import { z } from './zod';
+
+export const MOST_ROWS_AT_ONCE = 500;
+
+const file = { checkpointId: id };
+const row = { ...file, rowId: z.string() };
+const window = { start: count, count: count.max(MOST_ROWS_AT_ONCE) };
+const opcode = { ...file, stream: count, offset: count };
+/** The page's own name for a long call, under which it gets `progress` and may cancel. */
+const job = { jobId: id };
+const axisChoice = z.union([count, z.object({ start: count, stop: count, step: count.min(1) })]);
+
+/** What the page may ask about an open file. */
+export const CHECKPOINT_CALLS = {
+  rows: takes({ ...file, ...window }).gives<RowWindow>(),
+  setExpanded: takes({ ...row, expanded: z.boolean() }).gives<number>(),
+  reveal: takes(row).gives<{ position: number; total: number }>(),
+  details: takes(row).gives<RowDetails>(),
+  weights: takes({ ...file, rowIds: z.array(z.string()).max(MOST_ROWS_AT_ONCE) }).gives<
+    (BranchWeight | null)[]
+  >(),
+  slice: takes({ ...row, choices: z.array(axisChoice) }).gives<TensorSlice>(),
+  streams: takes(file).gives<StreamFacts[]>(),
+  opcodes: takes({ ...file, stream: count, ...window }).gives<OpcodeWindow>(),
+  opcodeAt: takes(opcode).gives<OpcodePosition>(),
+  opcodeOfRow: takes(row).gives<OpcodePosition | null>(),
+
+  search: takes({ ...file, ...job, text: z.string() }).gives<SearchResult>(),
+  statistics: takes({ ...row, ...job }).gives<Measured>(),
+  sizes: takes({ ...row, ...job }).gives<SizeTile>(),
+  findNonFinite: takes({ ...file, ...job }).gives<NonFiniteReport>(),
+  rowAt: takes({ ...opcode, ...job }).gives<FoundRow | null>(),
+  compare: takes({ ...file, ...job, path }).gives<Comparison & { other: CheckpointSummary }>(),
+  exportTo: takes({ ...row, ...job, output: path, force: z.boolean() }).gives<
+    ExportReport & { output: string; bytes: number }
+  >(),
+  cancelJob: takes(job).gives(),
+};

@@ -1,0 +1,46 @@
+import type { Handlers } from '../../contract/calls';
+import type { CHECKPOINT_CALLS } from '../../contract/checkpoint-calls';
+import { messageOf, UserError } from '../../core/errors';
+import type { OpenCheckpoints } from './checkpoints';
+import { absolutePath } from './folders';
+import type { Jobs } from './jobs';
+
+/** Hands each question about an open file to its worker. */
+export function checkpointCalls(files: OpenCheckpoints, jobs: Jobs): Handlers<typeof CHECKPOINT_CALLS> {
+  return {
+    rows: ({ checkpointId, start, count }) => files.get(checkpointId).rows(start, count),
+    setExpanded: ({ checkpointId, rowId, expanded }) => files.get(checkpointId).setExpanded(rowId, expanded),
+    reveal: ({ checkpointId, rowId }) => files.get(checkpointId).reveal(rowId),
+    details: ({ checkpointId, rowId }) => files.get(checkpointId).details(rowId),
+    weights: ({ checkpointId, rowIds }) => files.get(checkpointId).weights(rowIds),
+    slice: ({ checkpointId, rowId, choices }) => files.get(checkpointId).slice(rowId, choices),
+    streams: ({ checkpointId }) => files.get(checkpointId).streams(),
+    opcodes: ({ checkpointId, stream, start, count }) =>
+      files.get(checkpointId).opcodes(stream, start, count),
+    opcodeAt: ({ checkpointId, stream, offset }) => files.get(checkpointId).opcodeAt(stream, offset),
+    opcodeOfRow: ({ checkpointId, rowId }) => files.get(checkpointId).opcodeOfRow(rowId),
+
+    search: ({ checkpointId, jobId, text }) =>
+      jobs.run(jobId, (job) => files.get(checkpointId).search(text, job)),
+    statistics: ({ checkpointId, jobId, rowId }) =>
+      jobs.run(jobId, (job) => files.get(checkpointId).statistics(rowId, job)),
+    sizes: ({ checkpointId, jobId, rowId }) =>
+      jobs.run(jobId, (job) => files.get(checkpointId).sizes(rowId, job)),
+    findNonFinite: ({ checkpointId, jobId }) =>
+      jobs.run(jobId, (job) => files.get(checkpointId).findNonFinite(job)),
+    rowAt: ({ checkpointId, jobId, stream, offset }) =>
+      jobs.run(jobId, (job) => files.get(checkpointId).rowAt(stream, offset, job)),
+    compare: ({ checkpointId, jobId, path }) =>
+      jobs.run(jobId, (job) => files.get(checkpointId).compareWith(absolutePath(path), job)),
+    exportTo: ({ checkpointId, jobId, rowId, output, force }) =>
+      jobs
+        .run(jobId, (job) => files.get(checkpointId).exportTo(rowId, absolutePath(output), { ...job, force }))
+        .catch(withoutFlags),
+    cancelJob: ({ jobId }) => jobs.cancel(jobId),
+  };
+}
+
+/** The writers name the command line's flags, for which the page has controls. */
+function withoutFlags(error: unknown): never {
+  throw new UserError(messageOf(error).replace('pass --force to', 'choose to').replace(' with --key', ''));
+}

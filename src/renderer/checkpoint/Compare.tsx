@@ -1,0 +1,163 @@
+import { Box, CircleCheck, FolderOpen, GitCompareArrows, TriangleAlert } from 'lucide-react';
+import { useState } from 'react';
+import type { Comparison, Difference } from '../../core/checkpoint/compare/compare';
+import { countOf, describeSummary, formatCount, type CheckpointSummary } from '../../core/checkpoint/summary';
+import { FilePicker } from '../dialogs/FilePicker';
+import { Button } from '../parts/controls';
+import { JobStatus } from '../parts/JobStatus';
+import { Notice, Placeholder } from '../parts/messages';
+import { fileName, visible } from '../parts/text';
+import { useJob } from '../parts/use-job';
+import { VirtualList } from '../parts/VirtualList';
+import { ask, useWorkbench } from '../state/engine';
+import { native } from '../state/native';
+import { orToast, showDialog } from '../state/overlays';
+import { PathCell } from './Contents';
+import { figure, percent } from './figures';
+import { useOpenFile } from './open-file';
+
+const KINDS: Record<Difference['kind'], string> = {
+  removed: 'only left',
+  added: 'only right',
+  type: 'type',
+  shape: 'shape',
+  dtype: 'dtype',
+  value: 'value',
+  unread: "can't be read",
+};
+
+/** This file beside another. */
+export function Compare() {
+  const { checkpointId, path, summary } = useOpenFile();
+  const [other, setOther] = useState<string | null>(null);
+  const job = useJob(other, (jobId) => ask('compare', { checkpointId, jobId, path: other! }));
+  if (other === null) return <ChooseOther onChoose={setOther} />;
+  return (
+    <div className="column">
+      <div className="toolbar sides">
+        <Side path={path} summary={summary} />
+        <GitCompareArrows className="muted" />
+        <Side path={other} summary={job.value?.other} />
+        <Button onClick={() => setOther(null)}>Choose another</Button>
+      </div>
+      <JobStatus job={job} doing="Comparing" />
+      {job.value && (
+        <Differences
+          {...job.value}
+          names={[path, other].map(fileName)}
+          isWhole={summary.complete && job.value.other.complete}
+        />
+      )}
+    </div>
+  );
+}
+
+function ChooseOther({ onChoose }: { onChoose(path: string): void }) {
+  const { path } = useOpenFile();
+  const { checkpoints, recent } = useWorkbench();
+  const others = [...new Set([...checkpoints.map((one) => one.path), ...recent])].filter(
+    (one) => one !== path,
+  );
+
+  async function browse() {
+    if (!native) return showDialog(<FilePicker title="Compare with" onChoose={onChoose} />);
+    const [chosen] = (await orToast(native.chooseCheckpoints())) ?? [];
+    if (chosen) onChoose(chosen);
+  }
+
+  return (
+    <div className="scroller sheet">
+      <div className="row">
+        <p className="grow">
+          Choose a checkpoint to set beside this one. Keys, shapes and every value are compared.
+        </p>
+        <Button look="primary" icon={FolderOpen} onClick={browse}>
+          Choose a file…
+        </Button>
+      </div>
+      <div className="list" role="group" aria-label="Open and recent checkpoints">
+        {others.map((one) => (
+          <button key={one} type="button" onClick={() => onChoose(one)}>
+            <Box />
+            <strong>{fileName(one)}</strong>
+            <span className="muted clip">{visible(one)}</span>
+            <span className="item-action">Compare</span>
+          </button>
+        ))}
+      </div>
+    </div>
+  );
+}
+
+function Side({ path, summary }: { path: string; summary: CheckpointSummary | undefined }) {
+  return (
+    <span className="item-text" title={visible(path)}>
+      <strong className="clip">{fileName(path)}</strong>
+      <span className="muted clip">{summary ? describeSummary(summary) : visible(path)}</span>
+    </span>
+  );
+}
+
+function Differences(props: Comparison & { names: string[]; isWhole: boolean }) {
+  const { differences, total, equalTensors, names, isWhole } = props;
+  const [selected, select] = useState<Difference>();
+  const caution = 'One of the files could not be read whole, and what is missing was not compared.';
+  if (total === 0) {
+    return isWhole ? (
+      <Placeholder
+        icon={<CircleCheck className="good" />}
+        title="No differences"
+        text="Both files load as the same values."
+      />
+    ) : (
+      <Placeholder
+        icon={<TriangleAlert className="warn" />}
+        title="No differences in what could be read"
+        text={caution}
+      />
+    );
+  }
+  const largest = differences.reduce((most, { change }) => Math.max(most, change?.relative ?? 0), 0);
+  return (
+    <>
+      {!isWhole && <Notice tone="warn" text={caution} />}
+      <VirtualList
+        label="Differences"
+        layout="differences"
+        columns={['Path', ...names, 'Change']}
+        rows={differences}
+        onSelect={(difference) => select(difference)}
+      >
+        {({ path, a, b, kind, change }) => (
+          <>
+            <PathCell path={`checkpoint${path}`} />
+            <span className="clip">{visible(a ?? '')}</span>
+            <span className="clip">{visible(b ?? '')}</span>
+            {kind === 'value' && change?.relative ? (
+              <span className="row">
+                <span className="share">{percent(change.relative, 1)}</span>
+                <meter aria-hidden value={change.relative / largest} />
+              </span>
+            ) : (
+              <span className="clip warn">{KINDS[kind]}</span>
+            )}
+          </>
+        )}
+      </VirtualList>
+      <div className="list-foot" role="status">
+        {selected && <p className="mono">{visible(sentenceOn(selected))}</p>}
+        <p className="muted">
+          {countOf(total, 'difference')}
+          {differences.length < total && `, of which ${formatCount(differences.length)} are listed`};{' '}
+          {countOf(equalTensors, 'equal tensor')}. Keys and shapes come first, then the largest change.
+        </p>
+      </div>
+    </>
+  );
+}
+
+function sentenceOn({ path, a, b, change }: Difference): string {
+  if (!change) return `checkpoint${path}: ${a ?? 'absent'} → ${b ?? 'absent'}`;
+  const by = change.largest === null ? '' : `, by up to ${figure(change.largest)}`;
+  return `checkpoint${path}: ${formatCount(change.changed)} of ${countOf(change.count, 'element')} changed${by}`;
+}

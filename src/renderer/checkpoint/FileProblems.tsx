@@ -1,0 +1,36 @@
+import { ChevronRight } from 'lucide-react';
+import { Prose } from '../parts/messages';
+import { DiagnosisBody } from '../problem/DiagnosisBody';
+import { FixSummary } from '../problem/FixPanel';
+import { useOpenFile } from './open-file';
+
+/** Why this file may not load, one line each, so that the contents keep their room. */
+export function FileProblems() {
+  const { summary } = useOpenFile();
+  if (summary.diagnoses.length === 0) return null;
+  return (
+    <section className="file-problems" aria-label="Problems of this file">
+      {summary.diagnoses.map((diagnosis, index) => (
+        <div key={index} className="file-problem">
+          <details className="fold" open={index === 0 && !summary.complete}>
+            <summary>
+              <ChevronRight className="warn" />
+              <strong>
+                <Prose text={diagnosis.title} />
+              </strong>
+              <span className="muted clip">
+                <Prose text={diagnosis.explanation} />
+              </span>
+            </summary>
+            <div className="fold-body diagnosis">
+              <DiagnosisBody diagnosis={diagnosis} />
+              {diagnosis.fixes.map((fix) => (
+                <FixSummary key={fix.id} fix={fix} />
+              ))}
+            </div>
+          </details>
+        </div>
+      ))}
+    </section>
+  );
+}

@@ -1,0 +1,22 @@
+import { createContext, use } from 'react';
+import type { CheckpointSummary } from '../../core/checkpoint/summary';
+import type { OpcodePosition } from '../../core/checkpoint/tree/rows';
+
+export const ROOT_ROW = '0';
+
+/** The checkpoint that a view belongs to, and the ways from one of its sections to another. */
+export interface OpenFile {
+  checkpointId: string;
+  path: string;
+  summary: CheckpointSummary;
+  showRow(rowId: string): void;
+  showOpcode(position: OpcodePosition): void;
+  exportRow(rowId: string): void;
+  reload(): void;
+}
+
+export const OpenFileContext = createContext<OpenFile | null>(null);
+
+export function useOpenFile(): OpenFile {
+  return use(OpenFileContext)!;
+}

@@ -1,0 +1,22 @@
+import type { Diagnosis } from '../../core/causes/diagnosis';
+import { explainLog } from '../../core/causes/log';
+import { explainStoredErrors, isNotebookText } from '../../core/causes/log/stored';
+import { messageOf } from '../../core/errors';
+import { decodeLog } from '../../core/traceback/decode';
+
+export type LogAnswer = { found: { place?: string; diagnosis: Diagnosis }[] } | { failure: string };
+
+async function explain(log: string | File): Promise<LogAnswer> {
+  const text = typeof log === 'string' ? log : decodeLog(new Uint8Array(await log.arrayBuffer()));
+  if (!isNotebookText(text, typeof log === 'string' ? '' : log.name)) {
+    return { found: explainLog(text).map((diagnosis) => ({ diagnosis })) };
+  }
+  const found = explainStoredErrors(text).flatMap(({ cellIndex, diagnoses }) =>
+    diagnoses.map((diagnosis) => ({ place: `cell ${cellIndex + 1}`, diagnosis })),
+  );
+  return { found };
+}
+
+addEventListener('message', async ({ data }: MessageEvent<string | File>) => {
+  postMessage(await explain(data).catch((error: unknown) => ({ failure: messageOf(error) })));
+});
