@@ -64,7 +64,7 @@ export default async function reading({ python, rounds, rivals }) {
   }
 
   console.log('Bytes read to open 2 GB in 256 tensors');
-  held.push(check('read', (await bytesReadToOpen(join(folder, 'shard.pt'))) / 1e6, 1, 'MB'));
+  held.push(check('read', bytesReadToOpen(join(folder, 'shard.pt')) / 1e6, 1, 'MB'));
 
   const { one, ten } = race(
     { one: ours('records.pkl', '--summary'), ten: ours('records-10x.pkl', '--summary') },
@@ -95,21 +95,8 @@ async function otherReaders() {
   });
 }
 
-async function bytesReadToOpen(path) {
-  const { localDisk } = await importSource('src/engine/local-disk.ts');
-  const { openCheckpoint } = await importSource('src/core/checkpoint/open.ts');
-  const source = await localDisk.open(path);
-  let total = 0;
-  const read = async (offset, length) => {
-    const bytes = await source.read(offset, length);
-    total += bytes.length;
-    return bytes;
-  };
-  await (
-    await openCheckpoint(
-      { ...localDisk, open: async () => ({ size: source.size, read, close: source.close }) },
-      path,
-    )
-  ).close();
-  return total;
+function bytesReadToOpen(path) {
+  const counted = [process.execPath, '--require', here('bytes-read.cjs'), CLI, 'inspect', path, '--summary'];
+  // Nothing counted means that the counting broke.
+  return race({ counted }, 1).counted.bytes || NaN;
 }
