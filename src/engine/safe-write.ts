@@ -56,33 +56,18 @@ export async function writeSafely<T>(
   }
 }
 
-/** The disk starts on these while more is copied, which leaves the last sync little to wait for. */
-const BYTES_BETWEEN_SYNCS = 64 * 1024 * 1024;
-
-/** Writes a new file and waits until it is on the disk. Gives its size. A chunk may be reused once the next is asked for. */
+/** Writes a new file and waits until it is on the disk. Gives its size. */
 export async function writeChunks(
   path: string,
   chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
 ): Promise<number> {
   const file = await open(path, 'wx');
   let bytes = 0;
-  let syncedAt = 0;
-  let syncing: Promise<void> | undefined;
-  // Linux reports a failed write to one sync only.
-  let failure: unknown;
   try {
     for await (const chunk of chunks) {
-      for (let at = 0; at < chunk.length;) at += (await file.write(chunk, at)).bytesWritten;
+      await file.writeFile(chunk);
       bytes += chunk.length;
-      if (syncing || bytes - syncedAt < BYTES_BETWEEN_SYNCS) continue;
-      syncedAt = bytes;
-      syncing = file
-        .datasync()
-        .catch((error: unknown) => void (failure ??= error))
-        .finally(() => (syncing = undefined));
     }
-    await syncing;
-    if (failure) throw failure;
     await file.sync();
     return bytes;
   } finally {

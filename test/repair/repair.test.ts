@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { linkSync, readdirSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -148,6 +149,14 @@ describe('containers', () => {
       output,
     );
     expect(same.toString().trim()).toBe('True');
+  });
+
+  test('a file of several chunks and a rest is copied exactly', async () => {
+    const data = randomBytes(3 * 2 ** 23 + 5);
+    const pickled = (module: string) =>
+      Buffer.concat([Buffer.from(`c${module}\nB\nB\x05\0\x80\x01`, 'latin1'), data, Buffer.from('.')]);
+    const { output } = await repaired(fileOf(pickled('a')), { renames: [{ from: 'a', to: 'longer' }] });
+    expect(readFileSync(output).equals(pickled('longer'))).toBe(true);
   });
 
   test('shards and their index lose a prefix together', async () => {

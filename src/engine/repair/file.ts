@@ -10,6 +10,7 @@ import type { ByteSource } from '../../core/disk';
 import { UserError } from '../../core/errors';
 import { localDisk } from '../local-disk';
 import { writeChunks } from '../safe-write';
+import { writeSource } from '../write-source';
 
 /** What the files of one repair share. */
 export interface Work {
@@ -18,8 +19,6 @@ export interface Work {
   notes: Set<string>;
   task: RepairTask;
 }
-
-const CHUNK = 4 * 1024 * 1024;
 
 /** Reads a file for `use`, and closes it after. */
 export async function withContents<T>(
@@ -67,7 +66,7 @@ export async function writeVerified(
 }
 
 export function copy(content: ByteSource, target: string, task: RepairTask): Promise<number> {
-  return writeChunks(target, readingAhead(followed(content, task)));
+  return writeSource(target, followed(content, task));
 }
 
 function followed(content: ByteSource, task: RepairTask): ByteSource {
@@ -82,19 +81,4 @@ function followed(content: ByteSource, task: RepairTask): ByteSource {
     readInto: async (offset, buffer) => readReusing(content, reach(offset), buffer),
     close: async () => {},
   };
-}
-
-/** One buffer is filled while the other is written. */
-async function* readingAhead(content: ByteSource): AsyncGenerator<Uint8Array> {
-  const buffers = [0, 1].map(() => new Uint8Array(Math.min(CHUNK, content.size)));
-  const read = (index: number) => readReusing(content, index * CHUNK, buffers[index % 2]!);
-  let next = read(0);
-  for (let index = 1; index * CHUNK < content.size; index++) {
-    const chunk = await next;
-    next = read(index);
-    // It is awaited in the next round, unless the write fails first.
-    next.catch(() => {});
-    yield chunk;
-  }
-  yield await next;
 }

@@ -1,0 +1,75 @@
+import { constants, open, type FileHandle } from 'node:fs/promises';
+import { readReusing } from '../core/checkpoint/bytes/sources';
+import type { ByteSource } from '../core/disk';
+
+const CHUNK = 8 * 1024 * 1024;
+/** One reads while the other writes. */
+const LANES = 2;
+const WASM_PAGE = 64 * 1024;
+
+/** Writes a new file and waits until it is on the disk. Gives its size. */
+export async function writeSource(path: string, content: ByteSource): Promise<number> {
+  const file = await open(path, 'wx');
+  // Going round the page cache saves a copy of every byte, and leaves the cache to the user's own work.
+  const direct =
+    constants.O_DIRECT && content.size > CHUNK
+      ? await open(path, constants.O_WRONLY | constants.O_DIRECT).catch(() => undefined)
+      : undefined;
+  let next = 0;
+  let directWorks = true;
+
+  async function lane(buffer: Uint8Array): Promise<void> {
+    try {
+      while (next < content.size) {
+        const at = next;
+        next += CHUNK;
+        const chunk = await readReusing(content, at, buffer);
+        // A direct write takes whole blocks only, and some file systems open for it and then refuse it.
+        if (direct && directWorks && chunk.length === CHUNK) {
+          if (await writeAll(direct, chunk, at).then(() => true, ifInvalid)) continue;
+          directWorks = false;
+        }
+        await writeAll(file, chunk, at);
+      }
+    } finally {
+      next = Infinity;
+    }
+  }
+
+  try {
+    const buffers =
+      content.size > CHUNK ? Array.from({ length: LANES }, alignedBuffer) : [new Uint8Array(content.size)];
+    // Both lanes must have stopped before the file is closed and removed.
+    for (const outcome of await Promise.allSettled(buffers.map(lane))) {
+      if (outcome.status === 'rejected') throw outcome.reason;
+    }
+    await file.sync();
+    return content.size;
+  } finally {
+    await direct?.close();
+    await file.close();
+  }
+}
+
+async function writeAll(file: FileHandle, bytes: Uint8Array, position: number): Promise<void> {
+  for (let at = 0; at < bytes.length;) {
+    at += (await file.write(bytes, at, bytes.length - at, position + at)).bytesWritten;
+  }
+}
+
+function ifInvalid(error: NodeJS.ErrnoException): false {
+  if (error.code !== 'EINVAL') throw error;
+  return false;
+}
+
+declare const WebAssembly: { Memory: new (size: { initial: number }) => { buffer: ArrayBuffer } };
+
+/** A direct write needs memory that starts on a page, and only WebAssembly's is sure to. */
+function alignedBuffer(): Uint8Array {
+  try {
+    return new Uint8Array(new WebAssembly.Memory({ initial: CHUNK / WASM_PAGE }).buffer);
+  } catch {
+    // It reserves gigabytes of addresses, which `ulimit -v` on a cluster may forbid.
+    return new Uint8Array(CHUNK);
+  }
+}
