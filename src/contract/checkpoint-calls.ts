@@ -1,5 +1,6 @@
 import type { Comparison } from '../core/checkpoint/compare/compare';
 import type { ExportReport } from '../core/checkpoint/export/export';
+import type { Change } from '../core/checkpoint/repair/request';
 import type { CheckpointSummary } from '../core/checkpoint/summary';
 import type { TensorSlice } from '../core/checkpoint/tensors/slice';
 import type { Measured } from '../core/checkpoint/tensors/survey';
@@ -27,6 +28,12 @@ const opcode = { ...file, stream: count, offset: count };
 /** The page's own name for a long call, under which it gets `progress` and may cancel. */
 const job = { jobId: id };
 const axisChoice = z.union([count, z.object({ start: count, stop: count, step: count.min(1) })]);
+const repair = z.object({
+  toCpu: z.boolean().optional(),
+  renames: z.array(z.object({ from: z.string(), to: z.string() })).optional(),
+  stripPrefix: z.string().optional(),
+  specialTokens: z.boolean().optional(),
+});
 
 /** What the page may ask about an open file. */
 export const CHECKPOINT_CALLS = {
@@ -37,7 +44,7 @@ export const CHECKPOINT_CALLS = {
   weights: takes({ ...file, rowIds: z.array(z.string()).max(MOST_ROWS_AT_ONCE) }).gives<
     (BranchWeight | null)[]
   >(),
-  slice: takes({ ...row, choices: z.array(axisChoice) }).gives<TensorSlice>(),
+  slice: takes({ ...row, choices: z.array(axisChoice), withTexts: z.boolean() }).gives<TensorSlice>(),
   streams: takes(file).gives<StreamFacts[]>(),
   opcodes: takes({ ...file, stream: count, ...window }).gives<OpcodeWindow>(),
   opcodeAt: takes(opcode).gives<OpcodePosition>(),
@@ -52,5 +59,11 @@ export const CHECKPOINT_CALLS = {
   exportTo: takes({ ...row, ...job, output: path, force: z.boolean() }).gives<
     ExportReport & { output: string; bytes: number }
   >(),
+  repairTo: takes({ ...file, ...job, repair, output: path, force: z.boolean() }).gives<{
+    output: string;
+    bytes: number;
+    changes: Change[];
+    notes: string[];
+  }>(),
   cancelJob: takes(job).gives(),
 };

@@ -31,7 +31,7 @@ export interface CheckpointCalls {
   statistics(job: number, rowId: string): Promise<Measured>;
   measureTensors(job: number, indices: number[]): Promise<Measured[]>;
   findNonFinite(job: number): Promise<NonFiniteReport>;
-  slice(rowId: string, choices: AxisChoice[]): Promise<TensorSlice>;
+  slice(rowId: string, choices: AxisChoice[], withTexts: boolean): Promise<TensorSlice>;
   streams(): StreamFacts[];
   opcodes(stream: number, start: number, count: number): OpcodeWindow;
   opcodeAt(stream: number, offset: number): OpcodePosition;

@@ -104,8 +104,8 @@ export class WorkerCheckpoint {
     return this.thread.run(job, (calls, id) => calls.findNonFinite(id));
   }
 
-  slice(rowId: string, choices: AxisChoice[]): Promise<TensorSlice> {
-    return this.thread.ask((calls) => calls.slice(rowId, choices));
+  slice(rowId: string, choices: AxisChoice[], withTexts = true): Promise<TensorSlice> {
+    return this.thread.ask((calls) => calls.slice(rowId, choices, withTexts));
   }
 
   streams(): Promise<StreamFacts[]> {

@@ -105,8 +105,8 @@ const calls: CheckpointCalls = {
       ),
     ),
   findNonFinite: (job) => run(job, findNonFinite),
-  slice: (rowId, choices) =>
-    sliceOf(tensorAt(rowId), choices).catch((error: unknown) => {
+  slice: (rowId, choices, withTexts) =>
+    sliceOf(tensorAt(rowId), choices, withTexts).catch((error: unknown) => {
       throw error instanceof DamageError
         ? new UserError(`These values can't be read: ${error.message}.`)
         : error;

@@ -13,7 +13,8 @@ export function checkpointCalls(files: OpenCheckpoints, jobs: Jobs): Handlers<ty
     reveal: ({ checkpointId, rowId }) => files.get(checkpointId).reveal(rowId),
     details: ({ checkpointId, rowId }) => files.get(checkpointId).details(rowId),
     weights: ({ checkpointId, rowIds }) => files.get(checkpointId).weights(rowIds),
-    slice: ({ checkpointId, rowId, choices }) => files.get(checkpointId).slice(rowId, choices),
+    slice: ({ checkpointId, rowId, choices, withTexts }) =>
+      files.get(checkpointId).slice(rowId, choices, withTexts),
     streams: ({ checkpointId }) => files.get(checkpointId).streams(),
     opcodes: ({ checkpointId, stream, start, count }) =>
       files.get(checkpointId).opcodes(stream, start, count),
@@ -36,11 +37,21 @@ export function checkpointCalls(files: OpenCheckpoints, jobs: Jobs): Handlers<ty
       jobs
         .run(jobId, (job) => files.get(checkpointId).exportTo(rowId, absolutePath(output), { ...job, force }))
         .catch(withoutFlags),
+    repairTo: ({ checkpointId, jobId, repair, output, force }) =>
+      jobs
+        .run(jobId, (job) =>
+          files.get(checkpointId).repairTo(absolutePath(output), repair, { ...job, force }),
+        )
+        .catch(withoutFlags),
     cancelJob: ({ jobId }) => jobs.cancel(jobId),
   };
 }
 
 /** The writers name the command line's flags, for which the page has controls. */
 function withoutFlags(error: unknown): never {
-  throw new UserError(messageOf(error).replace('pass --force to', 'choose to').replace(' with --key', ''));
+  const message = messageOf(error)
+    .replace('pass --force to', 'choose to')
+    .replace(/, as with --key .*(?=, or write)| with --key/s, '')
+    .replace(/: --to-cpu.*/, ' to make in the copy.');
+  throw new UserError(message);
 }

@@ -1,5 +1,5 @@
-import { CircleAlert, Copy, Download, RefreshCw, ShieldAlert, ShieldCheck } from 'lucide-react';
-import { useState } from 'react';
+import { CircleAlert, Copy, Download, RefreshCw, ShieldAlert, ShieldCheck, Wrench } from 'lucide-react';
+import { useState, type ReactNode } from 'react';
 import type { CheckpointEntry } from '../../contract/state';
 import { formatBytes, formatCount, type CheckpointSummary } from '../../core/checkpoint/summary';
 import type { OpcodePosition } from '../../core/checkpoint/tree/rows';
@@ -19,6 +19,7 @@ import { GRADES, Imports } from './Imports';
 import { NonFinite } from './NonFinite';
 import { Opcodes } from './Opcodes';
 import { OpenFileContext, ROOT_ROW, type OpenFile } from './open-file';
+import { RepairDialog } from './RepairDialog';
 import { Sections, type SectionName } from './Sections';
 import { Sizes } from './Sizes';
 
@@ -76,13 +77,12 @@ function Opened({ entry: { id, path, onDisk }, summary, inFront, reload }: Opene
       show('opcodes');
       setOpcode(position);
     },
-    exportRow: (rowId) =>
-      showDialog(
-        <OpenFileContext value={file}>
-          <ExportDialog rowId={rowId} />
-        </OpenFileContext>,
-      ),
+    exportRow: (rowId) => showOwnDialog(<ExportDialog rowId={rowId} />),
+    repair: (fix) => showOwnDialog(<RepairDialog fix={fix} />),
   };
+  const showOwnDialog = (dialog: ReactNode) =>
+    showDialog(<OpenFileContext value={file}>{dialog}</OpenFileContext>);
+  useViewCommand({ title: 'Write a repaired copy…', icon: Wrench, run: () => file.repair() }, inFront);
   const exportAll = () => file.exportRow(ROOT_ROW);
   useViewCommand({ title: 'Export this checkpoint…', icon: Download, run: exportAll }, inFront);
 

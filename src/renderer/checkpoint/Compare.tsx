@@ -22,7 +22,7 @@ const KINDS: Record<Difference['kind'], string> = {
   type: 'type',
   shape: 'shape',
   dtype: 'dtype',
-  value: 'value',
+  value: 'changed',
   unread: "can't be read",
 };
 
@@ -117,14 +117,14 @@ function Differences(props: Comparison & { names: string[]; isWhole: boolean }) 
       />
     );
   }
-  const largest = differences.reduce((most, { change }) => Math.max(most, change?.relative ?? 0), 0);
+  const largest = differences.reduce((most, { change }) => Math.max(most, change?.largest ?? 0), 0);
   return (
     <>
       {!isWhole && <Notice tone="warn" text={caution} />}
       <VirtualList
         label="Differences"
         layout="differences"
-        columns={['Path', ...names, 'Change']}
+        columns={['Path', ...names, 'Largest change']}
         rows={differences}
         onSelect={(difference) => select(difference)}
       >
@@ -133,13 +133,15 @@ function Differences(props: Comparison & { names: string[]; isWhole: boolean }) 
             <PathCell path={`checkpoint${path}`} />
             <span className="clip">{visible(a ?? '')}</span>
             <span className="clip">{visible(b ?? '')}</span>
-            {kind === 'value' && change?.relative ? (
+            {kind === 'value' && change?.largest ? (
               <span className="row">
-                <span className="share">{percent(change.relative, 1)}</span>
-                <meter aria-hidden value={change.relative / largest} />
+                <span className="share">{figure(change.largest)}</span>
+                <meter aria-hidden value={change.largest / largest} />
               </span>
             ) : (
-              <span className="clip warn">{KINDS[kind]}</span>
+              <span className="clip warn">
+                {kind === 'value' && change ? `${formatCount(change.changed)} changed` : KINDS[kind]}
+              </span>
             )}
           </>
         )}
@@ -159,5 +161,6 @@ function Differences(props: Comparison & { names: string[]; isWhole: boolean }) 
 function sentenceOn({ path, a, b, change }: Difference): string {
   if (!change) return `checkpoint${path}: ${a ?? 'absent'} → ${b ?? 'absent'}`;
   const by = change.largest === null ? '' : `, by up to ${figure(change.largest)}`;
-  return `checkpoint${path}: ${formatCount(change.changed)} of ${countOf(change.count, 'element')} changed${by}`;
+  const norm = change.relative ? ` (${percent(change.relative, 1)} of its norm)` : '';
+  return `checkpoint${path}: ${formatCount(change.changed)} of ${countOf(change.count, 'element')} changed${by}${norm}`;
 }

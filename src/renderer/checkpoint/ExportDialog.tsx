@@ -10,7 +10,7 @@ import { ROOT_ROW, useOpenFile } from './open-file';
 import { besideFile, WriteDialog } from './WriteDialog';
 
 const FORMATS: Record<ExportFormat, string> = {
-  safetensors: 'Every tensor, with no pickle',
+  safetensors: 'All tensors, no pickle',
   npy: 'One tensor, for numpy',
   json: 'Plain values, as text',
 };

@@ -1,12 +1,13 @@
-import { ChevronRight } from 'lucide-react';
+import { ChevronRight, Wrench } from 'lucide-react';
+import { Button } from '../parts/controls';
 import { Prose } from '../parts/messages';
+import { visible } from '../parts/text';
 import { DiagnosisBody } from '../problem/DiagnosisBody';
-import { FixSummary } from '../problem/FixPanel';
 import { useOpenFile } from './open-file';
 
 /** Why this file may not load, one line each, so that the contents keep their room. */
 export function FileProblems() {
-  const { summary } = useOpenFile();
+  const { summary, repair } = useOpenFile();
   if (summary.diagnoses.length === 0) return null;
   return (
     <section className="file-problems" aria-label="Problems of this file">
@@ -24,11 +25,19 @@ export function FileProblems() {
             </summary>
             <div className="fold-body diagnosis">
               <DiagnosisBody diagnosis={diagnosis} />
-              {diagnosis.fixes.map((fix) => (
-                <FixSummary key={fix.id} fix={fix} />
-              ))}
             </div>
           </details>
+          {diagnosis.fixes.map((fix) => (
+            <Button
+              key={fix.id}
+              icon={Wrench}
+              title={visible(fix.title)}
+              aria-label={`Repair: ${visible(fix.title)}`}
+              onClick={() => repair(fix)}
+            >
+              Repair…
+            </Button>
+          ))}
         </div>
       ))}
     </section>

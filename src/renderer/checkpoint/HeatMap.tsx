@@ -1,4 +1,4 @@
-import { useEffect, useRef } from 'react';
+import { useLayoutEffect, useRef } from 'react';
 import type { TensorSlice } from '../../core/checkpoint/tensors/slice';
 import { useTheme } from '../state/theme';
 import { figure } from './figures';
@@ -12,16 +12,16 @@ interface HeatMapProps {
   onPick(shares: number[]): void;
 }
 
-/** One hue for negative values and one for positive, so that zero is always the pale middle. */
+/** One hue for negative values and one for positive, so that zero is always the neutral middle. */
 export function HeatMap({ slice, isSampled, marked, onPick }: HeatMapProps) {
   const canvas = useRef<HTMLCanvasElement>(null);
   const dark = useTheme((theme) => theme.dark);
   const [rows, columns] = slice.shape.length === 2 ? (slice.shape as [number, number]) : [1, slice.shape[0]!];
   const reach = slice.values.reduce<number>((most, value) => Math.max(most, Math.abs(value ?? 0)), 0);
-  const lacksNumber = slice.texts?.some((text) => /^-?(nan|inf)$/.test(text)) ?? false;
-  const isDrawn = lacksNumber || slice.values.some((value) => value !== null);
+  const lacksNumber = slice.values.includes(null);
+  const isDrawn = slice.values.some((value) => value !== null);
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     const context = canvas.current?.getContext('2d');
     if (!context) return;
     const [low, zero, high, none] = ['low', 'zero', 'high', 'none'].map((name) => colourOf(`--heat-${name}`));

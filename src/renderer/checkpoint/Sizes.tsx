@@ -15,7 +15,7 @@ import { ROOT_ROW, useOpenFile } from './open-file';
 const HUES = 6;
 const TITLE_HEIGHT = 22;
 
-/** A treemap of where the bytes go, two levels at a time. */
+/** A treemap of where the bytes go, three levels at a time. */
 export function Sizes() {
   const { checkpointId, summary, showRow } = useOpenFile();
   const [way, setWay] = useState([{ id: ROOT_ROW, label: 'checkpoint' }]);
@@ -83,9 +83,9 @@ function Treemap({ top, onOpen }: { top: SizeTile; onOpen(tiles: SizeTile[]): vo
   const laidOut = treemap<SizeTile>()
     .size(size)
     .round(true)
-    .paddingInner(({ depth }) => (depth === 0 ? 3 : 1))
+    .paddingInner(({ depth }) => Math.max(1, 3 - depth))
     .paddingOuter(({ depth }) => (depth === 0 ? 0 : 3))
-    .paddingTop(({ depth }) => (depth === 0 ? 0 : TITLE_HEIGHT))(
+    .paddingTop((node) => (node.depth === 0 ? 0 : hasTitle(node) ? TITLE_HEIGHT : 3))(
     hierarchy(whole, withRest).sum(({ children, bytes }) => (children.length > 0 ? 0 : bytes)),
   );
 
@@ -95,7 +95,7 @@ function Treemap({ top, onOpen }: { top: SizeTile; onOpen(tiles: SizeTile[]): vo
     if (Math.min(width, height) < (depth === 1 ? 1 : 4)) return null;
     const text = `${visible(tile.label)}, ${formatBytes(tile.bytes)}, ${percent(tile.bytes, top.bytes)}`;
     const style = { left: x0, top: y0, width, height, '--hue': `var(--tile-${hue % HUES})` } as CSSProperties;
-    const caption = width > 44 && height > 18 && (
+    const caption = (node.children ? hasTitle(node) : width > 44 && height > 18) && (
       <>
         <span className="clip">{visible(tile.label)}</span>
         <span className="clip tile-size">{formatBytes(tile.bytes)}</span>
@@ -134,6 +134,10 @@ function Treemap({ top, onOpen }: { top: SizeTile; onOpen(tiles: SizeTile[]): vo
       {laidOut.children?.flatMap((child, hue) => child.descendants().map((node) => draw(node, hue)))}
     </div>
   );
+}
+
+function hasTitle({ x0, x1, y0, y1 }: HierarchyRectangularNode<SizeTile>): boolean {
+  return x1 - x0 > 44 && y1 - y0 > TITLE_HEIGHT + 8;
 }
 
 /** One more tile stands for the children too small to be listed. */

@@ -20,10 +20,9 @@ import { figure } from './figures';
 import { HeatMap } from './HeatMap';
 import { useOpenFile } from './open-file';
 
-// So few that each sampled value comes with its text, which alone tells NaN from what is no number.
-const HEAT_SIDE = 128;
+const HEAT_SIDE = 160;
 const GRID_ROWS = 10;
-const GRID_COLUMNS = 6;
+const GRID_COLUMNS = 5;
 
 /** A slice for each axis, with the heat map and the values of what they choose. */
 export function TensorValues({ rowId, shape }: { rowId: string; shape: number[] }) {
@@ -77,8 +76,8 @@ function Plane({ rowId, picks, spans }: { rowId: string; picks: AxisPick[]; span
   const sizes = [GRID_ROWS, GRID_COLUMNS];
   const windows = spans.map((span, at) => windowOf(span, corner[at]!, sizes[at]!));
   const samples = spans.map((span) => thinned(span, HEAT_SIDE));
-  const grid = useSlice(rowId, picks, windows);
-  const heat = useSlice(rowId, picks, spans.length > 0 ? samples : null);
+  const grid = useSlice(rowId, picks, windows, true);
+  const heat = useSlice(rowId, picks, spans.length > 0 ? samples : null, false);
   const from = spans.map((span, at) => (windows[at]!.start - span.start) / span.step);
 
   const mover = (at: number, by: number) => ({
@@ -120,13 +119,13 @@ function Plane({ rowId, picks, spans }: { rowId: string; picks: AxisPick[]; span
 }
 
 /** The values of `picks`, with `spans` in place of its own. */
-function useSlice(rowId: string, picks: AxisPick[], spans: Span[] | null) {
+function useSlice(rowId: string, picks: AxisPick[], spans: Span[] | null, withTexts: boolean) {
   const { checkpointId } = useOpenFile();
   const left = [...(spans ?? [])];
   const choices = picks.map((pick) => (typeof pick === 'number' ? pick : left.shift()!));
   return useAnswer(spans && JSON.stringify(choices), async () => ({
     spans: spans!,
-    slice: await ask('slice', { checkpointId, rowId, choices }),
+    slice: await ask('slice', { checkpointId, rowId, choices, withTexts }),
   }));
 }
 

@@ -171,7 +171,7 @@ export function Tree({ target, onSelect }: TreeProps) {
                   if (onArrow || !row.expanded || index === cursor) void orToast(toggle(row));
                 }}
               >
-                <span className="tree-name" style={{ paddingLeft: Math.min(row.depth, DEEPEST_INDENT) * 14 }}>
+                <span className="tree-name" style={{ paddingLeft: Math.min(row.depth, DEEPEST_INDENT) * 12 }}>
                   <span className="twisty">{row.childCount > 0 && <ChevronRight />}</span>
                   <KindIcon kind={row.kind} />
                   <span className="clip">{visible(row.label) || "''"}</span>

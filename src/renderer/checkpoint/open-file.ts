@@ -1,4 +1,5 @@
 import { createContext, use } from 'react';
+import type { Fix } from '../../core/causes/diagnosis';
 import type { CheckpointSummary } from '../../core/checkpoint/summary';
 import type { OpcodePosition } from '../../core/checkpoint/tree/rows';
 
@@ -12,6 +13,7 @@ export interface OpenFile {
   showRow(rowId: string): void;
   showOpcode(position: OpcodePosition): void;
   exportRow(rowId: string): void;
+  repair(fix?: Fix): void;
   reload(): void;
 }
 

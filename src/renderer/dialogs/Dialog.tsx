@@ -9,7 +9,7 @@ export function Dialog({ title, bare, children }: { title: string; bare?: boolea
   useLayoutEffect(() => {
     const dialog = element.current;
     dialog?.showModal();
-    dialog?.querySelector('input')?.focus();
+    (dialog?.querySelector<HTMLElement>('input:invalid') ?? dialog?.querySelector('input'))?.focus();
     return () => dialog?.close();
   }, []);
   return (

@@ -33,7 +33,7 @@ export function App() {
         name="window"
         label="Resize the sidebar"
         left={{
-          defaultSize: 264,
+          defaultSize: innerWidth < 1100 ? 220 : 264,
           minSize: 190,
           maxSize: 480,
           groupResizeBehavior: 'preserve-pixel-size',

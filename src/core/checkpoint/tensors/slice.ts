@@ -19,12 +19,16 @@ export interface TensorSlice {
   shape: number[];
   /** Null for NaN, Inf, and what is no real number. */
   values: (number | null)[];
-  /** Each as Python spells it, exactly. Null for a slice of more than 16,384 values, such as a heat map's. */
+  /** Each as Python spells it, exactly. Null where not asked for, and for a slice of more than 16,384 values. */
   texts: string[] | null;
 }
 
 /** Axes beyond those in `choices` are taken whole. */
-export async function sliceOf(tensor: Tensor, choices: readonly AxisChoice[]): Promise<TensorSlice> {
+export async function sliceOf(
+  tensor: Tensor,
+  choices: readonly AxisChoice[],
+  withTexts = true,
+): Promise<TensorSlice> {
   if (choices.length > tensor.shape.length)
     throw new UserError(`This tensor has only ${tensor.shape.length} axes.`);
   const box = tensor.shape.map((size, axis) => rangeOf(choices[axis] ?? {}, size, axis));
@@ -40,7 +44,9 @@ export async function sliceOf(tensor: Tensor, choices: readonly AxisChoice[]): P
     shape: box.filter((_, axis) => typeof choices[axis] !== 'number').map((range) => range.count),
     values: Array.from({ length: count }, (_, i) => (Number.isFinite(numbers[i]) ? numbers[i]! : null)),
     texts:
-      count > MOST_TEXTS ? null : Array.from({ length: count }, (_, i) => elementText(dtype, element(i))),
+      count > MOST_TEXTS || !withTexts
+        ? null
+        : Array.from({ length: count }, (_, i) => elementText(dtype, element(i))),
   };
 }
 

@@ -9,8 +9,10 @@ import type { Value } from '../values/value';
 import { Places, walk, type Visit } from '../values/walk';
 import type { BranchWeight, SizeTile } from './rows';
 
-/** Of a value's children, and of theirs. */
-const MOST_TILES = [150, 40];
+/** Of a value's children, of theirs, and so on. */
+const MOST_TILES = [300, 60, 60];
+/** Of the whole. Below the first level, a smaller tile would be a few pixels. */
+const SMALLEST_SHARE = 1 / 2000;
 const STRINGS = new Set<Kind>([Kind.Text, Kind.Bytes, Kind.Str2, Kind.ByteArray]);
 
 interface Tally extends BranchWeight {
@@ -41,7 +43,7 @@ export class Weights {
     });
   }
 
-  /** The two levels below a row, largest first. Plain values count with their bytes in the pickle. */
+  /** The three levels below a row, largest first. Plain values count with their bytes in the pickle. */
   async tiles(value: Value, id: string, task: Task): Promise<SizeTile> {
     const left = new Set(this.counted);
     const seen = new Places();
@@ -62,10 +64,12 @@ export class Weights {
       preview: own.preview(),
       bytes: tally.bytes,
       childCount: own.count,
-      children: largest(tally, MOST_TILES[depth] ?? 0).map((below) => {
-        const child = own.child(below.index);
-        return tile(below, child.value, `${ownId}.${below.index}`, child.label, depth + 1);
-      }),
+      children: largest(tally, MOST_TILES[depth] ?? 0)
+        .filter(({ bytes }) => depth === 0 || bytes >= SMALLEST_SHARE * top.bytes)
+        .map((below) => {
+          const child = own.child(below.index);
+          return tile(below, child.value, `${ownId}.${below.index}`, child.label, depth + 1);
+        }),
     });
     return tile(top, value, id, '', 0);
   }
