@@ -4,16 +4,20 @@ import { unwrappedLines, withoutPrefix } from './unwrap';
 
 const FRAMES_KEPT_AT_EACH_END = 150;
 const MESSAGE_LINES = 24;
+const LONGEST_STATEMENT = 400;
 const MOST_WRITERS = 1024;
 /** After this many lines of other text, the frames above belong to no error below. */
 const LONGEST_GAP = 200;
 
 // Most lines of a long log are passed over on these two tests alone.
-const MAY_START = /Error|Exception|Warning|Traceback|File |In ?\[|\.py|[-—]> ?\d|❱|above exception|BadZip/;
+const MAY_START =
+  /Error|Exception|Warning|Traceback|File |In ?\[|\.py|[-—]> ?\d|❱|above exception|BadZip|^>(?:>> | {3})/;
+// A statement at Python's prompt, or the one that pytest marks. No frame shows either.
+const TYPED = /^(?:>>>|\.\.\.|> {2}) (.*)/;
 const COMPLAINT =
   /\b(?:error|fail|unable|can ?not|can't|could|attempting|invalid|unsupported|unexpected|ran out|truncated)/i;
 
-/** The exception chains in any text, in the order in which they begin to be complete. */
+/** The exception chains in any text, in order for each process that wrote to it. */
 export function* readChains(text: string): Generator<Chain> {
   const done: Chain[] = [];
   const writers = new Map<string, ChainReader>();
@@ -27,7 +31,7 @@ export function* readChains(text: string): Generator<Chain> {
     const key = writers.has(writer) || writers.size < MOST_WRITERS ? writer : '';
     const reader = writers.get(key) ?? new ChainReader(done);
     writers.set(key, reader);
-    reader.read(line);
+    reader.read(line, raw);
     if (attentive === 0) for (const each of writers.values()) each.finish();
     if (done.length > 0) yield* done.splice(0);
   }
@@ -45,10 +49,20 @@ class ChainReader {
   private linked = false;
   private hearsay = false;
   private awaitsSource = false;
+  /** Whether the last frame's statement may go on, as it does from Python 3.13. */
+  private inSource = false;
+  private typed = '';
 
   constructor(private readonly done: Chain[]) {}
 
-  read(text: string): void {
+  read(text: string, raw: string): void {
+    this.typed = TYPED.exec(raw)?.[1] ?? this.typed;
+    // Streamlit prints the frames after the message.
+    if (text === 'Traceback:' && this.open) {
+      this.frames = this.open.frames;
+      this.inTraceback = true;
+      return;
+    }
     const line: Line = text === '' ? { kind: 'text' } : classify(text);
     const awaitsSource = this.awaitsSource;
     if (text !== '') this.awaitsSource = false;
@@ -63,6 +77,7 @@ class ChainReader {
         return;
       case 'frame':
         this.addFrame(line.frame);
+        if (/^<(stdin|console)/.test(line.frame.file)) line.frame.source ||= this.typed;
         this.awaitsSource = line.frame.source === '' && (!line.listed || !/^(Cell|Input) /.test(text));
         return;
       case 'arrow':
@@ -72,11 +87,16 @@ class ChainReader {
       case 'error':
         if (line.embedded && awaitsSource && /[=(]/.test(text.slice(0, text.indexOf(line.type)))) break;
         if (line.embedded && this.open && !this.hearsay && this.open.lines.at(-1) !== '') break;
+        if (raw.startsWith('E  ') && this.typed && !this.inTraceback)
+          this.addFrame({ file: '', name: '', source: this.typed });
         return this.addError(line.type, line.message, line.embedded);
       default:
     }
-    if (awaitsSource && text !== '') this.frames.at(-1)!.source = text;
-    else if (this.open && this.open.lines.length < MESSAGE_LINES && this.continuesWith(text))
+    const frame = this.frames.at(-1);
+    if (frame && text !== '' && (awaitsSource || this.inSource)) {
+      frame.source = awaitsSource ? text : `${frame.source} ${text}`;
+      this.inSource = frame.source.length < LONGEST_STATEMENT && isUnclosed(frame.source);
+    } else if (this.open && this.open.lines.length < MESSAGE_LINES && this.continuesWith(text))
       this.open.lines.push(text);
     else if (line.kind === 'text' && !this.inTraceback && COMPLAINT.test(text)) this.addError('', text, true);
   }
@@ -94,6 +114,7 @@ class ChainReader {
   private beginTraceback(): void {
     if (!this.inTraceback && !this.linked) this.endChain();
     this.open = undefined;
+    this.inSource = false;
     this.inTraceback = true;
   }
 
@@ -112,7 +133,8 @@ class ChainReader {
     this.hearsay = !this.inTraceback && !this.linked && (embedded || type.endsWith('Warning'));
     this.errors.push(this.open);
     this.frames = [];
-    this.inTraceback = false;
+    this.typed = '';
+    this.inTraceback = this.inSource = false;
     // A worker's traceback is quoted after this line, and belongs to the same chain.
     this.linked = type.endsWith('RemoteTraceback');
   }
@@ -123,10 +145,15 @@ class ChainReader {
       error.message = error.lines
         .slice(0, blank < 0 ? undefined : blank)
         .join(' ')
+        .replaceAll("\\'", "'")
         .trim();
     }
     if (this.errors.length > 0) this.done.push({ errors: this.errors, hearsay: this.hearsay });
     this.errors = [];
     this.open = undefined;
   }
+}
+
+function isUnclosed(source: string): boolean {
+  return source.split('(').length > source.split(')').length;
 }

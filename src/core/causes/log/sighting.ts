@@ -35,6 +35,8 @@ const LOADS =
 const SAVES = /^_?(legacy_)?(save(?!txt)|dump|to_pickle|write_array|batch_)/;
 const CALL =
   /\b(\w{0,20}[pP]ickler?|pkl?|pk|dill|joblib|jl|torch|th|np|numpy)(?:\([^()]{0,80}\))?\.(loads?|dumps?|save)\(|\.(read|to)_pickle\(/;
+// After `from pickle import load`.
+const BARE_LOAD = /(?<![\w.])load\((?:open\(.{0,200}['"]rb['"]|.{0,200}\.(?:pkl|pickle|joblib|sav)['"])/;
 const CALLED: Record<string, Library> = {
   torch: 'torch',
   th: 'torch',
@@ -65,7 +67,7 @@ function doingOf(
   if (/^__(getstate|reduce|reduce_ex)__$/.test(name)) return { activity: 'save' };
 
   const [, receiver = '', method, pandas] = CALL.exec(source) ?? [];
-  if (!method && !pandas) return undefined;
+  if (!method && !pandas) return !next && BARE_LOAD.test(source) ? { activity: 'load' } : undefined;
   const called = pandas ? 'pandas' : (CALLED[receiver] ?? 'pickle');
   // Only pickle runs without a frame of its own. In `use(torch.load(path))`, the next frame says which call failed.
   if (called !== 'pickle' && next && !MODULES.some(([, path]) => path.test(next.file))) return undefined;
