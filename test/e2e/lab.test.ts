@@ -45,7 +45,7 @@ test(
     const { view, page } = await watchInWorkbench();
     await tab.runAll();
     await expectText(view, 'may be open in an editor');
-    await view.getByRole('button', { name: 'Copy the patched cell' }).click();
+  await view.getByRole('button', { name: 'Copy the patched cell' }).click();
     expect(await page.evaluate('navigator.clipboard.readText()')).toContain('def scale(x):');
     await view.getByRole('button', { name: 'Install the JupyterLab extension' }).click();
     await expectText(view, 'reload its page');
@@ -71,7 +71,7 @@ test(
     expect(await notebook.sources()).toEqual([TRAIN, SAVE, "print('after')"]);
     expect(await loadSaved(notebook.folder, await tab.source(0))).toBe('42');
     expect(await notebook.trainings()).toBe(2);
-    await view.getByRole('button', { name: 'Go on with cell 3' }).click();
+  await view.getByRole('button', { name: 'Go on with cell 3' }).click();
     await expectText(tab.output(2), 'after');
 
     await tab.editor(2).click();
@@ -163,10 +163,10 @@ test('in Notebook 7, an edited cell is diagnosed again, and a restart ends the f
 test('an error that a notebook was saved with is explained when it opens', SLOW, async () => {
   await install();
   const notebook = await placeNotebook(lab, [TRAIN, SAVE]);
-  const evalue = "Can't get attribute '<img src=x>' on <module '__main__'>";
+  const evalue = "Can't get attribute '<img>' on <module '__main__'>";
   await notebook.storeError(1, { ename: 'AttributeError', evalue });
   const tab = await openInLab(browser, lab, notebook.path);
-  await expectText(tab.cell(1).getByRole('region'), /<img src=x>.*Run the cells up to this one/s);
+  await expectText(tab.cell(1).getByRole('region'), /<img>.*Run the cells up to this one/s);
   expect(await tab.card.locator('img').count()).toBe(0);
-  await expectText((await watchInWorkbench()).sidebar, '<img src=x>');
+  await expectText((await watchInWorkbench()).sidebar, '<img>');
 });

@@ -7,7 +7,7 @@ import { ask, useWorkbench } from '../state/engine';
 import { orToast } from '../state/overlays';
 
 const MAY_BE_OPEN =
-  "This notebook may be open in an editor, which won't see a patch to its file. Reload it there after the fix, or copy the patched cell into it. The objects in memory are mended either way.";
+  "This notebook may be open in an editor, which won't see a patch to its file. Save it there first and reload it after the fix, or copy the patched cell into it. The objects in memory are mended either way.";
 const RELOAD_PAGE =
   "With JupyterLab, save and reload its page first: Picklemend's extension then patches the cell in front of you.";
 const INSTALL_THERE =
