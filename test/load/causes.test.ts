@@ -36,6 +36,21 @@ const MENDED: Record<
     cells: written('open("a.pkl", "wb").write(b"cold.geometry\\nPoint\\n)\\x81}Vx\\nK\\x03sb.")') + LOAD,
     check: 'assert value.size() == 10 and "old" not in sys.modules',
   },
+  "a class from a package's module": {
+    cause: 'missing-global',
+    files: {
+      'pkg/__init__.py': '',
+      'pkg/sizes.py': 'N = 10',
+      'pkg/shapes.py': 'from .sizes import N\nclass Point:\n    n = N',
+    },
+    cells: SAVED_POINT + LOAD,
+    check: 'assert value.n == 10',
+  },
+  'a path in place of a file': {
+    cause: 'wrong-loader',
+    cells: `${dumped('', '[1]')}value = pickle.load("a.pkl")`,
+    check: 'assert value == [1]',
+  },
   'a package in a subfolder': {
     cause: 'missing-module',
     files: { 'project/lib/__init__.py': '', 'project/lib/shapes.py': `import math\n${POINT}` },

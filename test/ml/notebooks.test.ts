@@ -97,3 +97,17 @@ it('keeps a temporary that torch.save was given, and names a layer as people do'
     'assert runs == [1] and torch.load("a.pt", weights_only=False).head(torch.ones(1)).item() == 0',
   );
 });
+
+it('mends a lambda in an object array, saved through numpy', async () => {
+  const run = await failing('import numpy\nvalue = numpy.array([lambda: 1])\nnumpy.save("a.npy", value)');
+  await run.mend();
+  await run.holds('assert numpy.load("a.npy", allow_pickle=True)[0]() == 1');
+});
+
+it('takes the weights of a whole model that load_state_dict was given', async () => {
+  const run = await failing(
+    'import torch\nold, new = torch.nn.Linear(1, 1), torch.nn.Linear(1, 1)\nnew.load_state_dict({"model": old})',
+  );
+  await run.mend();
+  await run.holds('assert new.weight == old.weight');
+});

@@ -162,7 +162,6 @@ describe('hoisting', () => {
 
   it.each([
     ['super()', 'class A(B):\n    def f(self):\n        return lambda x: super().g()', /super/],
-    ["a comprehension's variable", 'fs = [lambda: i for i in range(3)]', /`i` changes/],
     ['locals()', 'def f(a):\n    return lambda: locals()', /locals/],
     ['a walrus that rebinds', 'def f():\n    g = lambda: n\n    print(n := 1)\n    return g', /`n` changes/],
     [

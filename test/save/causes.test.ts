@@ -38,6 +38,50 @@ const MENDED: Record<
     check:
       'assert [back[0][0](0), min(back[1])(0), back[2].f(0), back[3](), min(back[4])(0)] == [1, 2, 3, 5, 5]',
   },
+  'nested defaultdicts that are still empty': {
+    cause: 'lambda',
+    cells: 'from collections import defaultdict\nvalue = defaultdict(lambda: defaultdict(lambda: 7))',
+    check: 'assert back[1][2] == 7 and pickle.dumps(back)',
+  },
+  "lambdas that all see a comprehension's last value": {
+    cause: 'lambda',
+    cells: 'value = [lambda: i for i in range(3)]',
+    check: 'assert [f() for f in back] == [2, 2, 2]',
+  },
+  'a wrapper that borrowed the name of a function that still has it': {
+    cause: 'local-function',
+    cells: python`
+      import functools
+      def plus_one(fn):
+          @functools.wraps(fn)
+          def inner(x):
+              return fn(x) + 1
+          return inner
+      def loss(x):
+          return x
+      value = plus_one(loss)`,
+    check: 'assert back(2) == 3 and back.__name__ == "loss"',
+  },
+  'a lock in a frozen dataclass': {
+    cause: 'live-resource',
+    cells:
+      'import dataclasses, threading\n@dataclasses.dataclass(frozen=True)\nclass A:\n    lock: object\nvalue = A(threading.Lock())',
+    check: 'assert not back.lock.locked()',
+  },
+  'a deep tree whose nodes list their children': {
+    cause: 'recursion',
+    cells: python`
+      class Node:
+          def __init__(self, parent):
+              self.parent, self.children = parent, []
+              if parent:
+                  parent.children.append(self)
+      root = last = Node(None)
+      for _ in range(20_000):
+          last = Node(last)
+      value = {"root": root, "last": last}`,
+    check: 'assert back["root"].children[0].parent is back["root"] and back["last"].children == []',
+  },
   'a recursive inner function with a capture': {
     cause: 'local-function',
     cells: python`
@@ -214,6 +258,17 @@ describe('mends', () => {
     await run.holds('assert doubled == [2, 4]');
   });
 
+  it.skipIf(process.platform === 'win32')(
+    'a lambda for workers that were forked before it had a name',
+    async () => {
+      const run = await failing(
+        'import multiprocessing\npool = multiprocessing.get_context("fork").Pool(1)\n# %%\nmore = pool.map(lambda x: x + 1, [1])',
+      );
+      await run.mend();
+      await run.holds('pool.close()\nassert more == [2]');
+    },
+  );
+
   it('a lambda for spawned workers, in a module', async () => {
     const run = await failing(python`
       import multiprocessing
@@ -252,6 +307,12 @@ describe('declines, and offers a choice for', () => {
     );
     expect(run.problem.diagnoses[0]!.explanation).toContain('held right now');
     expect(grades(run)).toEqual(['choice leave-out']);
+  });
+
+  it('binding a loop variable early, beside the fix that keeps behaviour', async () => {
+    const run = await failing(`import pickle\nvalue = [lambda: i for i in range(2)]${SAVE}`);
+    await run.mend('bind-early');
+    await run.replays('assert [f() for f in pickle.loads(data)] == [0, 1]');
   });
 
   it('a class that changed', async () => {

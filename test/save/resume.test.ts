@@ -116,6 +116,19 @@ describe('a save inside a call', () => {
     await run.holds('assert result == "base!" and load("m.pkl").epochs == [0]');
   });
 
+  it("gives a function the file that its caller's `with` opens again", async () => {
+    const run = await failing(
+      withModel(python`
+        def train_and_save(file):
+            model.step()
+            pickle.dump(model, file)
+        with open("m.pkl", "wb") as f:
+            train_and_save(f)`),
+    );
+    await run.mend();
+    await run.holds('assert load("m.pkl").epochs == [0]');
+  });
+
   it('says that dump(train(), f) trains again, since the value is gone', async () => {
     const run = await failing(
       withModel(python`
@@ -175,6 +188,14 @@ describe('files', () => {
     await run.holds(
       'data = open("m.bin", "rb").read()\nassert data[:4] == b"HEAD" and pickle.loads(data[4:]).epochs == [0]',
     );
+  });
+
+  it('saves to a shelf that its `with` had closed', async () => {
+    const run = await failing(
+      withModel('import shelve\nwith shelve.open("db") as db:\n    db["model"] = model'),
+    );
+    await run.mend();
+    await run.holds('with shelve.open("db") as db:\n    assert db["model"].rate(2) == 0.5');
   });
 
   it('tells when the failed save destroyed an older file', async () => {

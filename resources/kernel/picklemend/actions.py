@@ -85,7 +85,16 @@ class Mender:
                 update_wrapper(new, old.__wrapped__)  # type: ignore[attr-defined]
             vars(new).update(vars(old))
             news.append(new)
+        self._replace_in_arrays(self.groups[culprit], olds, news)
         self.changes.replace(olds, news)
+
+    def _replace_in_arrays(self, group: Group, olds: list[Any], news: list[Any]) -> None:
+        """The garbage collector does not see into numpy's object arrays, but the walk did."""
+        counterparts = dict(zip(map(id, olds), news))
+        trails: list[Any] = [member.trail for member in group.members if member.trail[1] == "flat"]
+        for array in {id(trail[0][3]): trail[0][3] for trail in trails}.values():
+            for index in [index for index, item in enumerate(array.flat) if id(item) in counterparts]:
+                self.changes.set_item(array.flat, index, counterparts[id(array.flat[index])])
 
     def _argument(self, function: FunctionType, origin: str, name: str, members: list[str]) -> object:
         if origin == "capture":

@@ -49,13 +49,17 @@ def can_continue(frame: Frame) -> bool:
 
 def _is_straight(frame: Frame, node: ast.stmt) -> bool:
     if isinstance(node, ast.With):
-        return all(_bound_file(frame, item) is not None for item in node.items)
+        return all(
+            _bound_file(frame, item) and isinstance(item.context_expr, ast.Call) for item in node.items
+        )
     return isinstance(node, ast.If) or (isinstance(node, ast.Try) and not node.finalbody)
 
 
 def only_passes_on(frame: Frame) -> bool:
     """Whether the frame had nothing left to do but hand back its call's result, as a decorator does."""
     if not frame.statements or frame.scope is None or frame.code.co_flags & _SUSPENDS:
+        return False
+    if lends_context(frame):
         return False
     last = frame.statements[-1]
     if isinstance(last, ast.Return):
@@ -69,6 +73,12 @@ def only_passes_on(frame: Frame) -> bool:
         ):
             return False
     return isinstance(last, ast.Expr) and last.value in frame.calls
+
+
+def lends_context(frame: Frame) -> bool:
+    """Whether the failing call was given something that a `with` around it has closed since."""
+    items = [item for node in frame.statements[:-1] if isinstance(node, _WITH) for item in node.items]
+    return any(_mentions(frame.statements[-1], getattr(item.optional_vars, "id", "")) for item in items)
 
 
 def _bound_file(frame: Frame, item: ast.withitem) -> Any:
@@ -97,10 +107,12 @@ class Continuation:
         edit_call: Callable[[ast.Call], ast.expr],
         after_statement: Callable[[], object],
         mode: str,
+        callees: list[Frame],
     ) -> None:
         assert frame.source and frame.scope
         self.frame, self.call, self.edit_call = frame, call, edit_call
         self.after_statement, self.mode = after_statement, mode
+        self.callees = callees
         self.source = patched or frame.source
         self.repeated: ast.stmt | None = None
         self.awaits = False
@@ -183,6 +195,9 @@ class Continuation:
         redone: list[ast.stmt] = []
         for old_item, item in zip(old.items, node.items):
             file, name = _bound_file(self.frame, old_item), getattr(old_item.optional_vars, "id", "")
+            if name and (closed := self.frame.locals.get(name)) is not None:
+                renew = calling(_renew, holding(self.callees), holding(closed), ast.Name(name, ast.Load()))
+                redone.append(ast.Expr(renew))
             if file is None:
                 continue
             mode, is_target = str(getattr(file, "mode", "w")), _mentions(chain[-1], name)
@@ -195,7 +210,7 @@ class Continuation:
             elif goes_on and mode[0] in "wx" and type(file).__module__ == "_io":
                 item.context_expr = calling(_open_to_append, holding(file), ast.Constant(is_target))
             else:
-                if mode[0] == "x":
+                if mode[0] == "x" or not isinstance(item.context_expr, ast.Call):
                     item.context_expr = calling(open, holding(file.name), ast.Constant("wb"))
                 earlier = node.body[: changed_range(old.body, chain[0], node.body).start]
                 redone += [each for each in earlier if _mentions(each, name) and each not in redone]
@@ -274,6 +289,12 @@ def _spell_out_super(function: ast.AST, first_parameter: str) -> None:
 
 def _may_cost(node: ast.AST) -> bool:
     return isinstance(node, ast.Call) and not is_cheap_call(node) and getattr(node.func, "id", "") != "open"
+
+
+def _renew(frames: list[Frame], closed: object, reopened: object) -> None:
+    """Frames further in were given what the `with` opened the first time."""
+    for frame in frames:
+        frame.locals.update({name: reopened for name, value in frame.locals.items() if value is closed})
 
 
 def _once() -> Callable[[], bool]:

@@ -172,9 +172,11 @@ def _standing(values: list[Any]) -> str:
     current: Any = found_by_name(values[0])
     if current is MISSING or getattr(current, "__qualname__", None) != values[0].__qualname__:
         return "missing"
-    if isinstance(current, FunctionType) and current.__code__.co_name != current.__name__:
-        return "missing"  # A decorator's wrapper has taken the name.
-    return "same" if all(_shape(value) == _shape(current) for value in values) else "changed"
+    if all(_shape(value) == _shape(current) for value in values):
+        return "same"
+    # A decorator's wrapper borrows the name of what it wraps, and is no later version of that.
+    functions = [each for each in (current, values[0]) if isinstance(each, FunctionType)]
+    return "missing" if any(each.__code__.co_name != each.__name__ for each in functions) else "changed"
 
 
 def _shape(value: Any, depth: int = 0) -> object:
@@ -246,21 +248,26 @@ def describe_chain(deepest: Trail | None, root: str, names: dict[str, object]) -
         "path": path_of(root, start),
         "class": cls.__qualname__ if cls else None,
         "links": sorted({name for node in nodes[:50] for name in _links_of(node)}),
-        "loops": _has_loops(nodes),
+        "isTangled": _is_tangled(nodes),
         "site": class_site(cls) if cls else None,
         "places": places_of(names, lambda part: part is start[3]) if cls else None,
     }
 
 
-def _has_loops(nodes: list[Any]) -> bool:
-    """Whether a node links back to one before it."""
+def _is_tangled(nodes: list[Any]) -> bool:
+    """Whether a node links back to one before it, or holds others in a container."""
     earlier: set[int] = set()
     for node in nodes:
-        if any(id(vars(node)[link]) in earlier for link in _links_of(node)):
+        fields = getattr(node, "__dict__", {}).values()
+        containers = [field for field in fields if isinstance(field, (list, tuple, set, dict))]
+        items = (item for each in containers for item in (each.values() if isinstance(each, dict) else each))
+        if any(id(field) in earlier for field in fields) or any(type(item) is type(node) for item in items):
             return True
         earlier.add(id(node))
     return False
 
 
 def _links_of(node: object) -> list[str]:
-    return [name for name, part in getattr(node, "__dict__", {}).items() if type(part) is type(node)]
+    slots = {name: getattr(node, name, None) for name in getattr(type(node), "__slots__", ())}
+    fields = {**slots, **getattr(node, "__dict__", {})}
+    return [name for name, part in fields.items() if type(part) is type(node)]

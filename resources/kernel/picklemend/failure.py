@@ -13,6 +13,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from .codes import all_codes
+from .continuation import lends_context
 from .culprits import UNNAMED, Group, describe, describe_chain, describe_code, grouped
 from .files import born_at, path_of_file
 from .frames import MISSING, Frame, chain_of, frames_of, inner_statements, own_nodes
@@ -110,7 +111,8 @@ class Failure:
             "valueText": text or None,
             "path": path,
             "overwrote": bool(path) and self._overwrote(save, path or ""),
-            "spawns": save.saver.name == "multiprocessing" and _spawns(self.frames),
+            "spawns": save.saver.name == "multiprocessing"
+            and (_spawns(self.frames) or _uses_older_pool(frame)),
             "libraries": sorted({each.module.split(".")[0] for each in save.callers if not each.is_users}),
         }
         if save.value is not MISSING:
@@ -245,6 +247,12 @@ def _spawns(frames: list[Frame]) -> bool:
                     return bool(context.get_start_method() != "fork")
     method = multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]
     return method != "fork"
+
+
+def _uses_older_pool(frame: Frame | None) -> bool:
+    """Workers that were forked before a definition existed can't see it either."""
+    kinds = (type(value).__name__ for value in _mentioned(frame).values())
+    return frame is not None and not lends_context(frame) and any("Pool" in kind for kind in kinds)
 
 
 def describe_statement(frame: Frame | None) -> dict[str, Any] | None:

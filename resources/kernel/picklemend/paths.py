@@ -128,7 +128,8 @@ def _held(value: Any) -> Iterator[tuple[str, Any, Any]]:
                 with suppress(AttributeError):
                     yield ("attribute", name, slot.__get__(value))
     with suppress(AttributeError):
-        yield from (("attribute", *pair) for pair in object.__getattribute__(value, "__dict__").items())
+        fields = object.__getattribute__(value, "__dict__")
+        yield from (("attribute", name, part) for name, part in fields.items())
 
 
 def _text(steps: list[Trail]) -> str:

@@ -7,7 +7,7 @@ import io
 from difflib import SequenceMatcher
 from typing import Any, Callable
 
-from .continuation import Continuation, calling, can_continue, held, holding, only_passes_on
+from .continuation import Continuation, calling, can_continue, held, holding, lends_context, only_passes_on
 from .files import drop_partial_pickle
 from .frames import Frame, is_pure
 from .savers import Save, argument, call_into
@@ -47,11 +47,13 @@ class Resumption:
             callee = frame
             if inner and not frame.is_users and only_passes_on(frame):
                 continue
-            if not can_continue(frame) or (starts_over and not frame.is_users):
-                self._rescue, inner, starts_over = self._rescue or inner, None, True
+            is_skipped = not can_continue(frame) or (starts_over and not frame.is_users)
+            if is_skipped or (inner and call is None):
+                # The save is still done first, unless its file was closed with this frame.
+                self._rescue = self._rescue or (None if lends_context(frame) else inner)
+                inner, starts_over = None, True
+            if is_skipped:
                 continue
-            if inner and call is None:
-                self._rescue, inner, starts_over = self._rescue or inner, None, True
             edit = self._edit(inner, starts_over)
             continuation = Continuation(
                 frame,
@@ -60,6 +62,7 @@ class Resumption:
                 edit,
                 self._pass,
                 self.mode if inner is None else "statement",
+                frames[frames.index(frame) + 1 :],
             )
             lost_value = (
                 inner is None and save and not save.value_is_original and not _is_cheap(save.value_node)

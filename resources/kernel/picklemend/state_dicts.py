@@ -24,11 +24,13 @@ def _shapes(values: Mapping[Any, Any]) -> list[tuple[str, str]]:
     return [(str(key), str(list(getattr(value, "shape", ())))) for key, value in values.items()]
 
 
-def _tensor_dicts(value: object, keys: list[str]) -> Iterator[dict[str, Any]]:
+def _tensor_dicts(value: Any, keys: list[str]) -> Iterator[dict[str, Any]]:
+    if hasattr(type(value), "named_parameters"):
+        yield {"keys": keys, "entries": _shapes(value.state_dict()), "isModule": True}
     if not isinstance(value, Mapping):
         return
     if any(hasattr(part, "shape") for part in value.values()):
-        yield {"keys": keys, "entries": _shapes(value)}
+        yield {"keys": keys, "entries": _shapes(value), "isModule": False}
     for key, part in value.items() if len(keys) < _DEEPEST else ():
         if isinstance(key, str):
             yield from _tensor_dicts(part, [*keys, key])

@@ -107,7 +107,8 @@ const saveFacts = z.object({
       path: z.array(z.string()),
       class: z.string().nullable(),
       links: z.array(z.string()),
-      loops: z.boolean(),
+      /** Whether its links also run backwards, or through containers. */
+      isTangled: z.boolean(),
       site: definitionSite,
       places,
     })
@@ -134,8 +135,8 @@ const entries = z.array(z.tuple([z.string(), z.string()]));
 
 const stateDictFacts = z.object({
   expected: entries,
-  /** Each dict of tensors in what `load_state_dict` was given, with the keys that lead to it. */
-  given: z.array(z.object({ keys: z.array(z.string()), entries })),
+  /** Each dict of tensors, or whole model, in what `load_state_dict` was given, with the keys that lead to it. */
+  given: z.array(z.object({ keys: z.array(z.string()), entries, isModule: z.boolean() })),
   isDirect: z.boolean(),
   hasRemoveprefix: z.boolean(),
 });

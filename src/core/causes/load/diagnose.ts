@@ -6,7 +6,7 @@ import type { FailureFacts, Surroundings } from '../evidence';
 import type { Verdict } from '../remedy';
 import { device } from './device';
 import { endlessGetattr } from './endless-getattr';
-import { folder, python2, textMode, wrongLoader } from './loader';
+import { folder, python2, textMode, wrongArgument, wrongLoader } from './loader';
 import { missing } from './missing';
 import { moved } from './moved';
 import { fromFile, type LoadCase, type LoadCause, type Obstacle } from './obstacle';
@@ -25,6 +25,7 @@ export interface LoadingKernel {
 const LOAD_CAUSES: LoadCause[] = [
   textMode,
   wrongLoader,
+  wrongArgument,
   protocol,
   weightsOnly,
   missing,

@@ -21,15 +21,19 @@ interface Renaming {
 
 export function diagnoseKeyMismatch(facts: FailureFacts, project: Project): Verdict[] {
   const { stateDicts, error } = facts;
-  if (!stateDicts || !/(Missing|Unexpected) key/.test(error?.message ?? '')) return [];
-  const fits = stateDicts.given.flatMap(({ keys, entries }) => {
+  if (
+    !stateDicts ||
+    !/(Missing|Unexpected) key|to be dict-like|no attribute 'copy'/.test(error?.message ?? '')
+  )
+    return [];
+  const fits = stateDicts.given.flatMap(({ keys, entries, isModule }) => {
     const renaming = renamings(entries, stateDicts).find(({ rename }) =>
       fit(entries, stateDicts.expected, rename),
     );
-    return renaming ? [{ keys, renaming }] : [];
+    return renaming ? [{ keys, renaming, isModule }] : [];
   });
-  const ways = fits.map(({ keys, renaming }): Way => {
-    const place = keys.map((key) => `[${pythonString(key)}]`).join('');
+  const ways = fits.map(({ keys, renaming, isModule }): Way => {
+    const place = keys.map((key) => `[${pythonString(key)}]`).join('') + (isModule ? '.state_dict()' : '');
     const title = [place && `take \`${place}\``, renaming.words].filter(Boolean).join(' and ');
     const cost =
       fits.length > 1
@@ -50,7 +54,7 @@ export function diagnoseKeyMismatch(facts: FailureFacts, project: Project): Verd
       !stateDicts.expected.some((own) => own[0] === key.slice(prefix.length) && own[1] === shape),
   );
   const explanation = first
-    ? `The weights are the model's own, but ${first.keys.length > 0 ? 'nested in a larger checkpoint' : 'saved under other keys, as a wrapper such as DataParallel or torch.compile names them'}. With that undone, every key and shape matches.`
+    ? `The weights are the model's own, but ${first.keys.length > 0 || first.isModule ? 'nested in a larger checkpoint' : 'saved under other keys, as a wrapper such as DataParallel or torch.compile names them'}. With that undone, every key and shape matches.`
     : `${prefix ? `Its keys start with \`${prefix}\`, but even without that` : 'Under no prefix or key'} do they match the model${stray.length > 0 ? `: it has no place for ${someOf(inBackticks(stray.map(([key]) => key)))}` : ''}. Build the model that was saved. \`strict=False\` would only leave layers untrained.`;
   const subject = first ? first.renaming.subject || first.keys.at(-1) : prefix || undefined;
   return verdictsFor(

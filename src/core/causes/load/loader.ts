@@ -163,6 +163,46 @@ function zipAgain({ isUnzippedMember, load }: LoadCase): Way {
   return { id: 'zip-again', title: 'Zip the folder again, in memory', apply };
 }
 
+/** `pickle.load` was given a path, or `numpy.load` an array of objects. */
+export function wrongArgument({ facts, load, file }: LoadCase): Obstacle[] {
+  const message = facts.error?.message ?? '';
+  if (
+    load.loader === 'numpy.load' &&
+    load.restricted &&
+    familyOf(file.format) === 'numpy' &&
+    message.includes('allow_pickle')
+  ) {
+    const cost = 'Runs whatever the file names, which the failing call would not.';
+    const apply = (patch: LoadPatch) => patch.setKeyword('allow_pickle', 'True');
+    const explanation =
+      'An array of Python objects is stored as a pickle, which `numpy.load` refuses by default.';
+    return [
+      {
+        cause: 'wrong-loader',
+        title: 'The array holds Python objects',
+        explanation,
+        ways: [{ id: 'allow-pickle', title: 'Load it with `allow_pickle=True`', cost, apply }],
+      },
+    ];
+  }
+  if (!message.includes("must have 'read'") || familyOf(file.format) !== 'pickle' || file.compression)
+    return [];
+  const apply = (patch: LoadPatch) =>
+    patch.replaceCall(
+      `${patch.use('pickle')}.loads`,
+      `${patch.use('pathlib', 'Path')}(${patch.path}).read_bytes()`,
+    );
+  const explanation = `\`${load.loader}\` takes a file that is open, not its name.`;
+  return [
+    {
+      cause: 'wrong-loader',
+      title: 'The loader was given a path',
+      explanation,
+      ways: [{ id: 'read-file', title: 'Read the file first', apply }],
+    },
+  ];
+}
+
 export function textMode(found: LoadCase): Obstacle[] {
   const { load, file } = found;
   if (file.crlf) {

@@ -98,7 +98,7 @@ function fromScripts(names: string[], lacking: NeededName[], { kernel, project }
   return scripts
     .filter((script, index) => scripts.findIndex((other) => textOf(other) === textOf(script)) === index)
     .map((script) => {
-      const module = script.kind === 'file' ? importableAs(script, script.label, names) : undefined;
+      const module = script.kind === 'file' ? importableAs(script, script.label, names, !isMain) : undefined;
       const apply = (patch: LoadPatch) => {
         if (!module) copyDefinitions(patch, script, names);
         else if (names.some((name) => patch.use(module, name) !== name) && isMain)

@@ -30,12 +30,19 @@ export function definitionIn(script: Unit, name: string): Syntax | undefined {
 }
 
 /** The module name under which importing the script defines these names and does nothing else. */
-export function importableAs(script: Unit, relative: string, names: string[]): string | undefined {
+export function importableAs(
+  script: Unit,
+  relative: string,
+  names: string[],
+  isInPackage: boolean,
+): string | undefined {
   const parts = relative.replace(/(\/__init__)?\.py$/, '').split('/');
   const areAtTop = names.every((name) => definitionIn(script, name)?.parent?.type === 'module');
-  return parts.length === 1 && isIdentifier(parts[0]!) && areAtTop && script.root.children.every(isQuiet)
-    ? parts[0]
-    : undefined;
+  // Inside a folder it may be a script that imports its neighbours by their bare names, which only a copy avoids.
+  const isModule = parts.length === 1 || isInPackage || script.root.descendants('relative_import').length > 0;
+  const isImportable =
+    isModule && parts.every(isIdentifier) && areAtTop && script.root.children.every(isQuiet);
+  return isImportable ? parts.join('.') : undefined;
 }
 
 /** Copies definitions, and all that they use, into the failing cell. Nothing else of the script runs. */
@@ -55,6 +62,8 @@ export function copyDefinitions(patch: LoadPatch, script: Unit, names: string[])
     const own = draft.project.globalWrites(statement.unit, name);
     if (own.some((write) => textOf(write.node) !== textOf(writes[0]!.node)))
       throw new Refusal(`it uses \`${name}\`, which means something else in this notebook`);
+    if (isImport && statementOf(node).descendants('relative_import').length > 0)
+      throw new Refusal(`it takes \`${name}\` from its own package`);
     if (isImport) {
       for (const write of writes) draft.importAsWritten(statement, importLineOf(write.node)!, name);
       continue;

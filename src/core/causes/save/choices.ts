@@ -9,7 +9,12 @@ import { savedArgument } from './saved-argument';
 import { failingStatement } from './statements';
 
 /** Fixes that lose something or need a decision. `refused` are the culprits that have no safe mend. */
-export function choicesFor(found: SaveCase, refused: Culprit[], allowances: Allowances): Remedy[] {
+export function choicesFor(
+  found: SaveCase,
+  refused: Culprit[],
+  allowances: Allowances,
+  safe?: Mend,
+): Remedy[] {
   const { culprits } = found.save;
   const fromLibrary = culprits.filter(
     (each) => each.kind !== 'resource' && each.site?.source?.kind === 'library',
@@ -38,10 +43,10 @@ export function choicesFor(found: SaveCase, refused: Culprit[], allowances: Allo
       throw error;
     }
   };
-  if (dropped.length === 0) return [];
   const allowing = (more: Allowances) => () => {
-    if (refused.length === 0) throw new Refusal('the safe fix needs no allowance');
-    return mendCulprits(found, culprits, { ...allowances, ...more });
+    const mend = mendCulprits(found, culprits, { ...allowances, ...more });
+    if (JSON.stringify(mend) === JSON.stringify(safe)) throw new Refusal('the safe fix does the same');
+    return mend;
   };
   const cuts = outermost(dropped.flatMap((each) => each.cuts ?? []));
   const kept = culprits.filter(
@@ -49,7 +54,8 @@ export function choicesFor(found: SaveCase, refused: Culprit[], allowances: Allo
       !dropped.includes(each) && !each.paths.every((path) => cuts.some((cut) => isBelow(path.join(''), cut))),
   );
   const leaveOut = () => {
-    if (dropped.some((each) => !each.cuts)) throw new Refusal('no attribute holds it');
+    if (dropped.length === 0 || dropped.some((each) => !each.cuts))
+      throw new Refusal('no attribute holds it');
     return mendCulprits(found, kept, allowances, (mending) => saveWithout(cuts, mending));
   };
   return [
@@ -76,7 +82,7 @@ export function choicesFor(found: SaveCase, refused: Culprit[], allowances: Allo
       'save-state-dict',
       'Save only the `state_dict`',
       'The file holds the weights alone, so loading needs the code that builds the model.',
-      () => saveStateDict(found),
+      () => saveStateDict(found, dropped),
     ),
   ];
 }
@@ -106,7 +112,8 @@ function saveWithout(cuts: string[], mending: Mending): void {
   );
 }
 
-function saveStateDict(found: SaveCase): Mend {
+function saveStateDict(found: SaveCase, dropped: Culprit[]): Mend {
+  if (dropped.length === 0) throw new Refusal('nothing needs leaving out');
   const argument = savedArgument(found);
   if (
     !argument ||

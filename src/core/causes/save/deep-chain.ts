@@ -37,38 +37,38 @@ export function diagnoseDeepChain(found: SaveCase): Verdict[] {
 function saveFlat(found: SaveCase): Remedy {
   const chain = found.save.chain!;
   const argument = savedArgument(found);
-  const start = chain.places?.[0]?.path;
-  if (!argument || start === undefined || !/^[\w.[\]'"]+$/.test(argument.node.text))
+  if (!argument || argument.node.descendants('call').length > 0)
     throw new Refusal('the saved value has no name in the failing statement');
-  if (chain.links.length === 0) throw new Refusal('its nodes are not linked by plain attributes');
   if (found.save.culprits.length > 0) throw new Refusal('other parts of it must be mended first');
-  if (chain.loops && start !== argument.node.text)
-    throw new Refusal('its links run both ways, and other objects hold its nodes');
+  const start = chain.isTangled || chain.links.length === 0 ? undefined : chain.places?.[0]?.path;
+  if (start === undefined && !found.project.liveNames.includes(chain.class ?? ''))
+    throw new Refusal('its nodes have no class that the notebook knows by name');
 
   const draft = new Draft(found.project);
   const { unit, node } = argument;
-  const name = draft.freshName(unit, [chain.loops ? 'FlatGraph' : 'FarEndFirst']);
-  const helper = chain.loops
-    ? flatGraph(name, draft.freshName(unit, ['relink']))
+  const name = draft.freshName(unit, [start ? 'FarEndFirst' : 'FlatGraph']);
+  const loader = start ? undefined : draft.freshName(unit, ['load_flat_graph']);
+  const helper = loader
+    ? flatGraph(name, loader, draft.import(argument, 'io'), draft.import(argument, 'pickle'))
     : farEndFirst(name, draft.import(argument, 'operator'));
   draft.define(
     argument,
     name,
     helper.replace(/^(?: {4})+/gm, (spaces) => unit.indentStep.repeat(spaces.length / 4)),
   );
-  if (chain.loops) draft.noteAdded(unit, /^def (\w+)/.exec(helper)![1]!);
-  const links = `[${chain.links.map(pythonString).join(', ')}]`;
-  draft.replace(unit, node, `${name}(${[node.text, ...(chain.loops ? [] : [start]), links].join(', ')})`);
+  if (loader) draft.noteAdded(unit, loader);
+  const more = start ? `${start}, [${chain.links.map(pythonString).join(', ')}]` : chain.class;
+  draft.replace(unit, node, `${name}(${node.text}, ${more})`);
   const rewrites = draft.finish();
   return {
     id: 'flatten-chain',
-    title: chain.loops ? 'Save the nodes as a flat list' : 'Save the chain from its far end',
+    title: loader ? 'Save the nodes one after another' : 'Save the chain from its far end',
     grade: 'safe',
     consequence: `The file loads as the same object. ${resumptionNotice(found.facts)}`,
     changes: changesOf(rewrites),
     actions: [{ do: 'define', target: unit.target, names: rewrites[0]!.added }],
     resume: 'statement',
-    needsMain: [],
+    needsMain: loader ? [loader, ...found.save.mainNames] : [],
   };
 }
 
@@ -92,29 +92,38 @@ function farEndFirst(name: string, operator: string): string {
         return ${operator}.getitem, ([*ordered, self.value], -1)`;
 }
 
-function flatGraph(name: string, relink: string): string {
-  return `def ${relink}(classes, fields, links):
+function flatGraph(name: string, loader: string, io: string, pickle: string): string {
+  return `def ${loader}(classes, data):
     nodes = [cls.__new__(cls) for cls in classes]
-    for node, own, linked in zip(nodes, fields, links):
-        vars(node).update(own, **{link: nodes[position] for link, position in linked.items()})
-    return nodes[0]
+
+    class Unpickler(${pickle}.Unpickler):
+        persistent_load = nodes.__getitem__
+
+    unpickler = Unpickler(${io}.BytesIO(data))
+    value = unpickler.load()
+    for node in nodes:
+        vars(node).update(unpickler.load())
+    return value
 
 class ${name}:
-    """Pickles as \`start\`. Links are stored as positions in a list, so pickle never has to go deep."""
+    """Pickles as \`value\`. Nodes refer to each other by number, so pickle never has to go deep."""
 
-    def __init__(self, start, links):
-        self.start, self.links = start, links
+    def __init__(self, value, node_class):
+        self.value, self.node_class = value, node_class
 
     def __reduce__(self):
-        nodes, positions, fields, links = [self.start], {id(self.start): 0}, [], []
+        node_class, nodes, numbers, data = self.node_class, [], {}, ${io}.BytesIO()
+
+        class Pickler(${pickle}.Pickler):
+            def persistent_id(self, part):
+                if isinstance(part, node_class) and id(part) not in numbers:
+                    numbers[id(part)] = len(nodes)
+                    nodes.append(part)
+                return numbers.get(id(part))
+
+        pickler = Pickler(data)
+        pickler.dump(self.value)
         for node in nodes:
-            own = dict(vars(node))
-            linked = {link: own.pop(link) for link in self.links if hasattr(own.get(link), "__dict__")}
-            for other in linked.values():
-                if id(other) not in positions:
-                    positions[id(other)] = len(nodes)
-                    nodes.append(other)
-            fields.append(own)
-            links.append({link: positions[id(other)] for link, other in linked.items()})
-        return ${relink}, ([type(node) for node in nodes], fields, links)`;
+            pickler.dump(vars(node))
+        return ${loader}, ([type(node) for node in nodes], data.getvalue())`;
 }

@@ -36,7 +36,12 @@ function diagnoseCulprits(found: SaveCase): Verdict[] {
 
   const canResume = facts.error === null || facts.resume !== null;
   const safe = whole instanceof Refusal ? [] : safeFixes(found, whole);
-  const fixes = canResume ? [...safe, ...choicesFor(found, [...refusals.keys()], allowances)] : [];
+  const fixes = canResume
+    ? [
+        ...safe,
+        ...choicesFor(found, [...refusals.keys()], allowances, whole instanceof Refusal ? undefined : whole),
+      ]
+    : [];
   return save.culprits
     .filter((culprit) => refusals.has(culprit) || !isCapturedModule(culprit))
     .map((culprit) => {

@@ -1,6 +1,6 @@
 import { Refusal } from '../../python/draft';
 import { indentLines, indentOf, startsItsLine, startWithComments } from '../../python/layout';
-import { argumentsOf, calleeName, nameOf, pythonString } from '../../python/syntax';
+import { argumentsOf, calleeName, nameOf, pythonString, statementOf } from '../../python/syntax';
 import type { Place } from '../../python/unit';
 import type { ResourceCulprit } from '../evidence';
 import type { Mending, SaveCase, SaveCause } from './cause';
@@ -192,8 +192,12 @@ function addStateMethods(cls: Place, mending: Mending): void {
     inherits('__getstate__') ? 'state = dict(super().__getstate__())' : 'state = self.__dict__.copy()',
   ];
   const loading = [inherits('__setstate__') ? 'super().__setstate__(state)' : 'self.__dict__.update(state)'];
+  const guardsAttributes = /frozen\s*=\s*True|def __setattr__/.test(statementOf(cls.node).text);
   for (const { resource, variant, owner } of here) {
-    const [slot, attribute] = [`state[${pythonString(owner!.attribute)}]`, `self.${owner!.attribute}`];
+    const [slot, attribute] = [
+      `state[${pythonString(owner!.attribute)}]`,
+      guardsAttributes ? `self.__dict__[${pythonString(owner!.attribute)}]` : `self.${owner!.attribute}`,
+    ];
     saving.push(resource === 'module' ? `${slot} = ${attribute}.__name__` : `del ${slot}`);
     if (resource === 'module')
       loading.push(`${attribute} = ${draft.import(cls, 'importlib')}.import_module(${slot})`);

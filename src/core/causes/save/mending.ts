@@ -72,6 +72,17 @@ function runHoists(mending: Mending): Set<string> {
   const requests = mending.hoists
     .map(({ request }) => request)
     .filter((each, at, all) => all.findIndex(({ node }) => node === each.node) === at);
+  // What a hoisted factory will make later must be saveable too, though none of it exists yet.
+  for (const { unit, node } of requests.filter((each) => each.node.type !== 'class_definition')) {
+    const factories = node
+      .descendants('lambda')
+      .filter((inner) => inner.parent?.parent?.field('function')?.text.endsWith('defaultdict'));
+    requests.push(
+      ...factories
+        .filter((inner) => requests.every((each) => each.node !== inner))
+        .map((inner) => ({ unit, node: inner })),
+    );
+  }
   const results = hoist(draft, requests, allowances);
   for (const { culprit, request } of mending.hoists) {
     const hoisted = results[requests.findIndex(({ node }) => node === request.node)]!;

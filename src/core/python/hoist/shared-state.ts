@@ -16,7 +16,11 @@ export function shareVariables(plan: HoistPlan, unit: Unit, owner: Scope, member
   const odd = members.find((each) =>
     writesOf(each).some(({ use }) => use !== 'assign' && use !== 'parameter'),
   );
-  if (owner.node.type !== 'function_definition' || !first || !startsItsLine(first) || odd) {
+  const loop = owner.node.children.find((child) => child.type === 'for_in_clause');
+  const hasRoom = loop
+    ? owner.parent?.kind !== 'class'
+    : owner.node.type === 'function_definition' && first && startsItsLine(first);
+  if (!hasRoom || odd) {
     throw new Refusal(`\`${(odd ?? members[0])!.name}\` changes after the function that uses it is made`);
   }
 
@@ -31,7 +35,8 @@ export function shareVariables(plan: HoistPlan, unit: Unit, owner: Scope, member
   const namespace = draft.import({ unit, node: owner.node }, 'types', 'SimpleNamespace');
   const given = members.filter((each) => writesOf(each).some(({ use }) => use === 'parameter'));
   const start = `${name} = ${namespace}(${given.map((each) => `${each.name}=${each.name}`).join(', ')})`;
-  draft.insert(unit, lineStart(unit.text, first.start), `${indentOf(first)}${start}\n`);
+  if (loop) draft.insert(unit, loop.start, `for ${name} in [${namespace}()] `);
+  else draft.insert(unit, lineStart(unit.text, first!.start), `${indentOf(first!)}${start}\n`);
 
   const references = members.flatMap((member) => member.references);
   for (const { node, use } of references) {
