@@ -1,6 +1,7 @@
 import bootstrap from '../../resources/kernel/bootstrap.py?raw';
 
-const files = import.meta.glob<string>('../../resources/kernel/picklemend/*.py', {
+// `__init__.py` and the folder below it serve `%load_ext picklemend`, which prints.
+const files = import.meta.glob<string>(['../../resources/kernel/picklemend/*.py', '!**/__init__.py'], {
   query: '?raw',
   import: 'default',
   eager: true,
@@ -9,7 +10,7 @@ const files = import.meta.glob<string>('../../resources/kernel/picklemend/*.py',
 const modules = Object.fromEntries(
   Object.entries(files).map(([path, text]) => [/(\w+)\.py$/.exec(path)![1]!, text]),
 );
-const serialised = JSON.stringify(modules);
+const serialised = JSON.stringify({ __init__: '', ...modules });
 
 /** Named after its content, so that two versions of Picklemend can share a kernel. */
 export const PLUGIN_PACKAGE = `_picklemend_${hash(serialised)}`;

@@ -1,0 +1,1 @@
+"""The plugin with no client: an IPython extension that prints the facts."""
