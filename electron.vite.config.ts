@@ -5,7 +5,9 @@ export default defineConfig({
   main: {
     build: {
       target: 'node20',
-      rolldownOptions: { input: { cli: 'src/cli/main.ts', desktop: 'src/main/desktop.ts' } },
+      rolldownOptions: {
+        input: { index: 'src/index.ts', cli: 'src/cli/main.ts', desktop: 'src/main/desktop.ts' },
+      },
     },
   },
   preload: {

@@ -1,0 +1,57 @@
+import { UsageError, UserError } from '../core/errors';
+import { backupFolder } from '../engine/data-folder';
+import { notebookFinder } from '../engine/jupyter/find-notebooks';
+import { watchNotebook } from '../engine/watch-notebook';
+import { isPython } from '../kernel/server';
+import type { AttachOptions, Notebook } from './api';
+import { displayedProblem } from './diagnoses';
+
+export async function attach(options: AttachOptions = {}): Promise<Notebook> {
+  const { onProblem, onError, signal } = options;
+  const secret = options.token ?? (process.env.JUPYTER_TOKEN || undefined);
+  const finder = await notebookFinder({ server: options.server, notebook: options.notebook, secret });
+  const running = await finder.atStart(() => undefined);
+  const [found, ...others] = running.filter(({ notebook }) => isPython(notebook));
+  if (!found) throw new UsageError('No Python notebook has a running kernel; open one in Jupyter first.');
+  if (others.length > 0) {
+    const paths = [found, ...others].map(({ notebook }) => notebook.path).join(', ');
+    throw new UsageError(`Several notebooks run (${paths}); name one with \`notebook\`, or its \`server\`.`);
+  }
+
+  const { path, kernelId } = found.notebook;
+  const watched = await watchNotebook({
+    server: found.server,
+    kernelId,
+    notebookPath: path,
+    backupFolder: backupFolder(),
+    onProblem: onProblem && ((problem) => onProblem(displayedProblem(problem))),
+    onError,
+    signal,
+  });
+  return {
+    path,
+    problem: () => watched.currentProblem().then((problem) => problem && displayedProblem(problem)),
+    check: (variable) => watched.check(variable).then(displayedProblem),
+    async mend(problem, fixId) {
+      const fixes = problem.diagnoses.flatMap((diagnosis) => diagnosis.fixes);
+      const id = fixId ?? fixes.find(({ grade }) => grade === 'safe')?.id;
+      if (id === undefined) {
+        const choices = [...new Set(fixes.map((fix) => fix.id))].join(', ');
+        throw new UserError(`This problem has no ${choices ? `safe fix; name one of ${choices}` : 'fix'}.`);
+      }
+      const mayBeOpen = (await watched.whereabouts()).place === 'maybe-open';
+      const { outcome, message, proofs, created, notes, next } = await watched.mend(problem.id, id);
+      const reload = `${path} may be open in an editor, which won't see the patch; reload it there before you save.`;
+      return {
+        outcome,
+        message,
+        proofs,
+        created,
+        notes: mayBeOpen && outcome === 'fixed' ? [...notes, reload] : notes,
+        next: next && displayedProblem(next),
+      };
+    },
+    undo: async () => void (await watched.undo()),
+    close: () => watched.dispose(),
+  };
+}

@@ -1,0 +1,16 @@
+import { explainLog } from '../core/causes/log';
+import { explainStoredErrors, isNotebookText } from '../core/causes/log/stored';
+import { UsageError } from '../core/errors';
+import { decodeLog } from '../core/traceback/decode';
+import { displayedDiagnoses } from './diagnoses';
+
+export function explain(log: string | Uint8Array): ReturnType<typeof displayedDiagnoses> {
+  if (typeof log !== 'string' && !(log instanceof Uint8Array))
+    throw new UsageError("explain takes a log's text or its bytes.");
+  const text = typeof log === 'string' ? log : decodeLog(log);
+  return displayedDiagnoses(
+    isNotebookText(text, '')
+      ? explainStoredErrors(text).flatMap(({ diagnoses }) => diagnoses)
+      : explainLog(text),
+  );
+}
