@@ -3,8 +3,8 @@ import { readReusing } from '../core/checkpoint/bytes/sources';
 import type { ByteSource } from '../core/disk';
 
 const CHUNK = 8 * 1024 * 1024;
-/** One reads while the other writes. */
-const LANES = 2;
+/** Some read while the others write. */
+const LANES = 4;
 const WASM_PAGE = 64 * 1024;
 
 /** Writes a new file and waits until it is on the disk. Gives its size. */
@@ -37,9 +37,11 @@ export async function writeSource(path: string, content: ByteSource): Promise<nu
   }
 
   try {
+    // Direct writes that extend a file wait for each other.
+    if (direct) await file.truncate(content.size);
     const buffers =
       content.size > CHUNK ? Array.from({ length: LANES }, alignedBuffer) : [new Uint8Array(content.size)];
-    // Both lanes must have stopped before the file is closed and removed.
+    // All lanes must have stopped before the file is closed and removed.
     for (const outcome of await Promise.allSettled(buffers.map(lane))) {
       if (outcome.status === 'rejected') throw outcome.reason;
     }

@@ -6,7 +6,8 @@ import { isAccelerator } from './devices';
 import type { Plan } from './plan';
 import type { Repair } from './request';
 
-const MOST_SAMPLED = 200;
+/** Each takes three reads from the disk. A range that slips moves all after it, and the last is always sampled. */
+const MOST_SAMPLED = 16;
 const SAMPLE_BYTES = 64;
 
 /** How the decoded copy differs from what was planned, as a clause, or undefined if it doesn't. */
