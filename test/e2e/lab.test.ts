@@ -45,7 +45,7 @@ test(
     const { view, page } = await watchInWorkbench();
     await tab.runAll();
     await expectText(view, 'may be open in an editor');
-  await view.getByRole('button', { name: 'Copy the patched cell' }).click();
+    await view.getByRole('button', { name: 'Copy the patched cell' }).click();
     expect(await page.evaluate('navigator.clipboard.readText()')).toContain('def scale(x):');
     await view.getByRole('button', { name: 'Install the JupyterLab extension' }).click();
     await expectText(view, 'reload its page');
@@ -71,7 +71,7 @@ test(
     expect(await notebook.sources()).toEqual([TRAIN, SAVE, "print('after')"]);
     expect(await loadSaved(notebook.folder, await tab.source(0))).toBe('42');
     expect(await notebook.trainings()).toBe(2);
-  await view.getByRole('button', { name: 'Go on with cell 3' }).click();
+    await view.getByRole('button', { name: 'Go on with cell 3' }).click();
     await expectText(tab.output(2), 'after');
 
     await tab.editor(2).click();
@@ -160,13 +160,21 @@ test('in Notebook 7, an edited cell is diagnosed again, and a restart ends the f
   expect(await tab.card.getByRole('button', FIX).count()).toBe(0);
 });
 
-test('an error that a notebook was saved with is explained when it opens', SLOW, async () => {
+test('an error that a notebook was saved with is explained, and a failed load is mended', SLOW, async () => {
   await install();
-  const notebook = await placeNotebook(lab, [TRAIN, SAVE]);
+  const notebook = await placeNotebook(lab, [
+    "import bz2, pickle\nopen('scores.pkl', 'wb').write(bz2.compress(pickle.dumps([7, 8]))) and None",
+    "with open('scores.pkl', 'rb') as file:\n    scores = pickle.load(file)\nscores",
+  ]);
   const evalue = "Can't get attribute '<img>' on <module '__main__'>";
   await notebook.storeError(1, { ename: 'AttributeError', evalue });
   const tab = await openInLab(browser, lab, notebook.path);
   await expectText(tab.cell(1).getByRole('region'), /<img>.*Run the cells up to this one/s);
   expect(await tab.card.locator('img').count()).toBe(0);
   await expectText((await watchInWorkbench()).sidebar, '<img>');
+
+  await tab.runAll();
+  await tab.card.getByRole('button', FIX).click();
+  await expectText(tab.output(1), /^\[2\]:\[7, 8\]$/);
+  expect(await tab.source(1)).toContain('bz2');
 });
