@@ -49,6 +49,19 @@ export function testAttaching(kernelPython: () => Promise<string>) {
     ]);
   });
 
+  test('keeps of the resumed output what a front end would be left showing', async () => {
+    const shown = [
+      'from IPython.display import clear_output',
+      'clear_output(wait=True)',
+      "display('0%', display_id=True).update('100%')",
+      "print('a', flush=True)\nprint('b')",
+    ];
+    const notebook = await failed([TRAIN, [SAVE, ...shown].join('\n')]);
+    await (await notebook.attached()).mend();
+    const { outputs } = (await notebook.saved()).cells[1];
+    expect(outputs).toMatchObject([{ data: { 'text/plain': "'100%'" } }, { text: 'a\nb\n' }]);
+  });
+
   test('picks up an error that other cells have run after, with its live object', async () => {
     const notebook = await failed();
     await notebook.client.run("model['weights'].append(4)");
