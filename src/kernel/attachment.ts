@@ -162,8 +162,7 @@ export class Attachment {
       const notes = await this.lastMend.undo();
       this.lastMend = undefined;
       this.skipped.forget();
-      const undone = 'The source and the objects in memory are as they were before the fix.';
-      return [undone, 'Files that were saved stay.', ...notes].join(' ');
+      return notes.join(' ');
     });
   }
 
@@ -237,7 +236,11 @@ export class Attachment {
 
   private keep(found: CaseFile): CaseFile {
     this.cases.set(found.problem.id, found);
-    if (this.cases.size > MOST_CASES) this.cases.delete(this.cases.keys().next().value!);
+    if (this.cases.size > MOST_CASES) {
+      const older = [...this.cases].slice(0, -1);
+      const lesser = older.find(([, { facts, verdicts }]) => !facts.error || verdicts.length === 0);
+      this.cases.delete((lesser ?? older[0]!)[0]);
+    }
     return found;
   }
 

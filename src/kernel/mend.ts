@@ -114,8 +114,11 @@ export class Mend {
     await this.context.plugin.call('ensure_last_mended', { failure: this.found.facts.id }, z.null());
     this.storeNotes.clear();
     await this.revertCells();
-    await this.context.plugin.call('undo', {}, z.null());
-    return [...this.storeNotes];
+    const isWhole = await this.context.plugin.call('undo', {}, z.boolean());
+    const undone = isWhole
+      ? 'The source and the objects in memory are as they were before the fix.'
+      : 'The source is as it was before the fix. The objects in memory stay mended, since more cells have run.';
+    return [undone, 'Files that were saved stay.', ...this.storeNotes];
   }
 
   private mendLive(): Promise<{ awaits: boolean }> {

@@ -46,6 +46,12 @@ const MENDED: Record<
     cells: SAVED_POINT + LOAD,
     check: 'assert value.n == 10',
   },
+  'an Unpickler, midway through a listing of files': {
+    cause: 'missing-global',
+    files: { 'train.py': `import math\n${POINT}` },
+    cells: `${SAVED_POINT}import glob\npickle.dump(0, open("0.pkl", "wb"))\nvalue = []\nfor name in sorted(glob.glob("*.pkl")):\n    value.append(pickle.Unpickler(open(name, "rb")).load())`,
+    check: 'assert len(value) == 2 and value[1].size() == 10',
+  },
   'a path in place of a file': {
     cause: 'wrong-loader',
     cells: `${dumped('', '[1]')}value = pickle.load("a.pkl")`,

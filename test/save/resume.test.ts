@@ -23,6 +23,7 @@ describe('a save inside a loop', () => {
     ['range', 'for epoch in range(3):'],
     ['enumerate', 'for epoch, name in enumerate(["a", "b", "c"]):'],
     ['list', 'for epoch in [0, 1, 2]:'],
+    ['zip', 'for name, epoch in zip(sorted(["b", "a", "c"]), range(3)):'],
     ['while', 'while (epoch := len(model.epochs)) < 3:'],
   ])('goes on with the round that failed: %s', async (_, header) => {
     const run = await failing(
@@ -143,6 +144,15 @@ describe('a save inside a call', () => {
     await run.holds('assert load("m.pkl")["scale"](2) == 4');
   });
 
+  it('never saves what a used-up iterator would give the second time', async () => {
+    const rows = 'rows = iter([model])\n';
+    const gone = await failing(withModel(`${rows}data = pickle.dumps(list(rows))`));
+    expect([gone.causes, gone.fixes]).toEqual([['lambda'], []]);
+    const kept = await failing(withModel(`${rows}data = pickle._dumps(list(rows))`));
+    await kept.mend();
+    await kept.holds('assert len(pickle.loads(data)) == 1');
+  });
+
   it("takes a temporary from a Python saver's frame instead of making it again", async () => {
     const run = await failing(
       withModel(python`
@@ -231,6 +241,37 @@ describe('after the fix', () => {
     await run.watched.undo();
     expect(await run.cells()).toEqual(run.written);
     await run.holds('assert model.rate.__name__ == "<lambda>"');
+  });
+
+  it('keeps no model alive, neither for Undo nor for an error that is not ours', async () => {
+    const run = await failing(SAVE);
+    await run.mend();
+    await run.client.run('import gc, weakref\nalive = [weakref.ref(globals().pop("model"))]');
+    await run.client.run('def crash(big):\n    alive.append(weakref.ref(big))\n    1 / 0\ncrash(Model())');
+    await run.watched.currentProblem();
+    for (let count = 0; count < 5; count++) await run.client.run('1 / 0');
+    await run.holds('gc.collect()\nassert [each() for each in alive] == [None, None]');
+    expect(await run.watched.undo()).toContain('stay mended');
+    expect(await run.cells()).toEqual(run.written);
+  });
+
+  it('keeps an error that stands through many checks', async () => {
+    const run = await failing(SAVE);
+    for (let count = 0; count < 4; count++) await run.watched.check('model');
+    await run.mend();
+  });
+
+  it("leaves the notebook whole when the user's file can't be written", async () => {
+    const files = { 'parts.py': 'def make():\n    return lambda: 1' };
+    const run = await failing(
+      'import os, parts, pickle\nvalue = [parts.make(), lambda: 2]\npickle.dumps(value)',
+      files,
+    );
+    await run.holds('def full(_):\n    raise OSError(28, "No space left on device")\nos.fsync = full');
+    const result = await run.watched.mend(run.problem.id, 'mend');
+    expect(result).toMatchObject({ outcome: 'failed', message: expect.stringContaining('No space left') });
+    expect([await run.cells(), await run.read('parts.py')]).toEqual([run.written, `${files['parts.py']}\n`]);
+    await run.holds('assert not [name for name in os.listdir() if name.endswith(".tmp")]');
   });
 
   it('offers a module, after which a fresh interpreter loads the file', async () => {

@@ -7,6 +7,7 @@ import builtins
 import inspect
 import itertools
 import sys
+from collections.abc import Iterator
 from functools import cached_property
 from types import TracebackType
 from typing import Any
@@ -17,22 +18,11 @@ from .sources import PLUGIN_FOLDER, Source, source_of
 MISSING = object()
 
 _PURE_METHODS = frozenset(
-    [
-        "state_dict",
-        "copy",
-        "items",
-        "keys",
-        "values",
-        "get",
-        "get_params",
-        "tolist",
-        "cpu",
-        "detach",
-        "format",
-    ]
+    """state_dict copy items keys values get get_params tolist cpu detach format
+    glob rglob iterdir listdir join""".split()
 )
 _PURE_FUNCTIONS = frozenset(
-    ["dict", "list", "tuple", "set", "len", "str", "int", "float", "vars", "range", "Path", "partial"]
+    "dict list tuple set len str int float vars range Path partial sorted reversed zip glob".split()
 )
 
 
@@ -120,9 +110,20 @@ class Frame:
             return inspect.getattr_static(owner, node.attr, MISSING)
         return MISSING
 
+    def uses_up_iterator(self, node: ast.expr) -> bool:
+        """As `list(rows)` does, which would give nothing the second time."""
+        calls = (part for part in [node, *own_nodes(node)] if isinstance(part, (ast.Call, ast.comprehension)))
+        given = (
+            each for part in calls for each in (part.args if isinstance(part, ast.Call) else [part.iter])
+        )
+        return any(isinstance(self.look_up(each), Iterator) for each in given)
+
+    def can_repeat(self, node: ast.expr) -> bool:
+        return _is_pure(node) and not self.uses_up_iterator(node)
+
     def evaluate(self, node: ast.expr) -> object:
         """MISSING where working the value out again could cost time or change something."""
-        if not is_pure(node):
+        if not self.can_repeat(node):
             return MISSING
         try:
             names = self.globals if self.locals is self.globals else {**self.globals, **self.locals}
@@ -178,7 +179,7 @@ def is_cheap_call(call: ast.Call) -> bool:
     return isinstance(call.func, ast.Name) and call.func.id in _PURE_FUNCTIONS
 
 
-def is_pure(node: ast.expr) -> bool:
+def _is_pure(node: ast.expr) -> bool:
     effects = (ast.Await, ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.comprehension, ast.Starred)
     return not any(
         isinstance(part, effects) or (isinstance(part, ast.Call) and not is_cheap_call(part))

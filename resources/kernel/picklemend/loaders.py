@@ -98,6 +98,9 @@ def _c_load(callers: list[Frame]) -> Load | None:
         if node is not None and (function is pickle.load or function is pickle.loads):
             name = "pickle.load" if function is pickle.load else "pickle.loads"
             return Load(name, callers, call, _file_behind(frame, node))
+        made = call.func.value if isinstance(call.func, ast.Attribute) and call.func.attr == "load" else None
+        if isinstance(made, ast.Call) and made.args and frame.look_up(made.func) is pickle.Unpickler:
+            return Load("pickle.load", callers, None, _file_behind(frame, made.args[0]))
     return None
 
 

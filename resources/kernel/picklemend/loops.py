@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import ItemsView, KeysView, ValuesView
+from collections.abc import ItemsView, Iterator, KeysView, ValuesView
+from pathlib import PurePath
 from typing import Any
 
 from .frames import MISSING, Frame
@@ -17,7 +18,7 @@ def remaining_items(frame: Frame, loop: ast.For) -> Any:
         extra = [*walked.args[1:], *(keyword.value for keyword in walked.keywords)]
         start = frame.evaluate(extra[0]) if extra else 0
         walked, target = _unwrapped(walked.args[0]), target.elts[0]
-    if isinstance(target, ast.Tuple) and getattr(getattr(walked, "func", None), "attr", "") == "items":
+    if isinstance(target, ast.Tuple):
         target = target.elts[0]
         by_key = True
     else:
@@ -27,18 +28,30 @@ def remaining_items(frame: Frame, loop: ast.For) -> Any:
     used = {
         _text(node) for node in [target, *ast.walk(walked)] if isinstance(node, (ast.Name, ast.Attribute))
     }
-    if current is MISSING or used & _assigned(loop) or not isinstance(items, _REPEATABLE):
+    if current is MISSING or used & _assigned(loop) or not _is_repeatable(items, walked):
         return None
     if isinstance(items, range) and start is None:
         return items[items.index(current) :] if current in items else None
     items = list(items)
     if isinstance(start, int):
         return list(enumerate(items, start))[current - start :] if isinstance(current, int) else None
-    places = [index for index, item in enumerate(items) if (item[0] if by_key else item) is current]
+    keys = [item[0] for item in items] if by_key else items
+    # Names that a listing makes afresh are equal, not identical.
+    is_name = isinstance(current, (str, PurePath))
+    places = [
+        i
+        for i, key in enumerate(keys)
+        if key is current or (is_name and type(key) is type(current) and key == current)
+    ]
     return items[places[0] :] if len(places) == 1 else None
 
 
 _REPEATABLE = (range, list, tuple, dict, ItemsView, KeysView, ValuesView)
+
+
+def _is_repeatable(items: object, walked: ast.expr) -> bool:
+    """An iterator counts only where the loop's own call, such as `zip` or `glob`, has just made it anew."""
+    return isinstance(items, _REPEATABLE) or (isinstance(walked, ast.Call) and isinstance(items, Iterator))
 
 
 def _calls(node: ast.expr, name: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 from .continuation import Continuation, calling, can_continue, held, holding, lends_context, only_passes_on
 from .files import drop_partial_pickle
-from .frames import Frame, is_pure
+from .frames import MISSING, Frame
 from .savers import Save, argument, call_into
 from .sources import Source, patched_counterpart
 
@@ -23,6 +23,13 @@ class Resumption:
         held.clear()
         self.patches, self.mode = patches, mode
         self.save = save if save and save.is_direct and save.saver.name != "multiprocessing" else None
+        if (
+            save
+            and save.value is MISSING
+            and save.value_node
+            and save.callers[-1].uses_up_iterator(save.value_node)
+        ):
+            raise ValueError("the value is gone, and the iterator that it came from is used up")
         self.passed = False
         self.awaits = False
         self.repeats: str | None = None
@@ -64,9 +71,7 @@ class Resumption:
                 self.mode if inner is None else "statement",
                 frames[frames.index(frame) + 1 :],
             )
-            lost_value = (
-                inner is None and save and not save.value_is_original and not _is_cheap(save.value_node)
-            )
+            lost_value = inner is None and save and not save.value_is_original and not save.can_be_made_again
             repeated = frame.statements[-1] if (starts_over and save) or lost_value else None
             if repeated := continuation.repeated or repeated:
                 self.repeats = frame.text_of(repeated).split("\n")[0].strip()
@@ -83,7 +88,7 @@ class Resumption:
             if inner:
                 return calling(inner)
             save = self.save
-            if save and not starts_over and save.value_is_original and not _is_cheap(save.value_node):
+            if save and not starts_over and save.value_is_original and not save.can_be_made_again:
                 node = argument(call, 0, save.saver.value)
                 if call.args:
                     call.args[0] = holding(save.value)
@@ -108,10 +113,6 @@ class Resumption:
                     versions, key=lambda each: SequenceMatcher(None, python, each.python).quick_ratio()
                 )
         return None
-
-
-def _is_cheap(node: ast.expr | None) -> bool:
-    return node is None or is_pure(node)
 
 
 def _own_work(frames: list[Frame]) -> list[Frame]:

@@ -57,6 +57,10 @@ class Save:
     """False where the error was caught and another raised in its place."""
 
     @property
+    def can_be_made_again(self) -> bool:
+        return self.value_node is None or self.callers[-1].can_repeat(self.value_node)
+
+    @property
     def value_node(self) -> ast.expr | None:
         return argument(self.call, 0, self.saver.value) if self.call else None
 

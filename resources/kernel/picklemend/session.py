@@ -24,6 +24,8 @@ from .surroundings import survey
 
 # Each one keeps its frames, and the models in them, alive.
 _MOST_FAILURES = 3
+# Undoing a live change needs the changed objects, so after this many cells only the source can be put back.
+_CELLS_TO_UNDO_WITHIN = 5
 _FRESH_LOAD_LIMIT_S = 300
 _FRESH_LOAD = """
 import importlib, sys
@@ -41,13 +43,35 @@ class Session:
         self.runs = Runs()
         self._failed_cells: WeakKeyDictionary[Failure, FailedCell] = WeakKeyDictionary()
         self._last_mended: int | None = None
-        self._changes = Changes()
+        self._changes, self._file_changes = Changes(), Changes()
+        self._cells_since_mend = 0
         self._resumption: Resumption | None = None
         self._paths: list[str] = []
         self._resumed_at = 0.0
 
     def watch(self, earlier_result: Any) -> None:
         self.runs.watch(earlier_result)
+        shell().events.register("post_run_cell", self._let_go)
+
+    def _let_go(self, result: Any) -> None:
+        """Frees the frames, and the models in them, that no fix can use any more."""
+        if result is None or not result.info.store_history:
+            return
+        self._cells_since_mend += 1
+        is_late = self._cells_since_mend > _CELLS_TO_UNDO_WITHIN
+        if is_late:
+            self._changes = Changes()
+        for number, failure in list(self._failures.items()):
+            ran = self._failed_cells.get(failure)
+            if ran and (is_late if ran.mended_as else ran.ran_again):
+                self._failures[number] = self._remains_of(failure)
+
+    def _remains_of(self, failure: Failure) -> Failure:
+        """Still answers whether the problem stands, but holds nothing of the user's."""
+        remains = Failure(None)
+        if ran := self._failed_cells.get(failure):
+            self._failed_cells[remains] = ran
+        return remains
 
     def failure_count(self) -> int:
         """Tells a new error from one that the client has seen."""
@@ -98,9 +122,14 @@ class Session:
 
     def _keep(self, failure: Failure, facts: dict[str, Any]) -> dict[str, Any]:
         self._last_id += 1
-        self._failures[self._last_id] = failure
-        while len(self._failures) > _MOST_FAILURES:
-            self._failures.popitem(last=False)
+        is_ours = any(facts.get(key) for key in ("load", "stateDicts", "workersLack", "endlessGetattr"))
+        save = facts["save"] or {}
+        is_ours = is_ours or save.get("culprits") or save.get("chain") or (save and facts["error"])
+        self._failures[self._last_id] = failure if is_ours else self._remains_of(failure)
+        if len(self._failures) > _MOST_FAILURES:
+            # An error that stands outlives checks, and errors that are not ours.
+            older = list(self._failures)[:-1]
+            del self._failures[next((n for n in older if self._failures[n].error is None), older[0])]
         held.clear()
         forget_types()
         names = [name for name in shell().user_ns if isinstance(name, str)]
@@ -133,7 +162,10 @@ class Session:
         """Writes the patched files and mends the live objects; all of it or none."""
         self.ensure_stands(failure)
         found = self._failures[failure]
-        self._changes, self._resumption = Changes(), None
+        if found.error is None and found in self._failed_cells:
+            raise ValueError("this problem is out of date; run the cell again")
+        self._changes, self._file_changes, self._resumption = Changes(), Changes(), None
+        self._cells_since_mend = 0
         self._last_mended = failure
         try:
             self._note_mended(failure, changes)
@@ -147,12 +179,13 @@ class Session:
                     (as_run.get(each["before"], each["before"] or ""), patched[each["target"]])
                     for each in changes
                 ]
-                self._changes.set_attribute(found, "patches", [*patches, *found.patches])
+                self._changes.on_undo(found.patches.__delitem__, slice(len(patches)))
+                found.patches[:0] = patches
                 self._resumption = Resumption(found.frames, found.save, found.patches, resume)
                 self._paths = found.paths_in_play()
                 found.rewind()
         except BaseException:
-            self._changes.undo()
+            self.undo()
             raise
         self._resumed_at = time.time()
         return {"awaits": bool(self._resumption and self._resumption.awaits)}
@@ -168,9 +201,9 @@ class Session:
         if path is not None:
             compile(change["after"].lstrip("\ufeff"), path, "exec", dont_inherit=True)
             files.write_text(path, change["before"], change["after"])
-            self._changes.on_undo(files.write_text, path, change["after"], change["before"])
+            self._file_changes.on_undo(files.write_text, path, change["after"], change["before"])
             if change["before"] is None:
-                self._changes.on_undo(sys.modules.pop, os.path.basename(path)[: -len(".py")], None)
+                self._file_changes.on_undo(sys.modules.pop, os.path.basename(path)[: -len(".py")], None)
         return register_patched(change["after"], path)
 
     def resume(self) -> Any:
@@ -185,8 +218,11 @@ class Session:
         written = [path for path in self._paths if os.path.isfile(path) and os.stat(path).st_mtime >= since]
         return {"passed": bool(resumption and resumption.passed), "written": written}
 
-    def undo(self) -> None:
+    def undo(self) -> bool:
+        """Says whether the live objects could still be put back."""
         self._changes.undo()
+        self._file_changes.undo()
+        return self._cells_since_mend <= _CELLS_TO_UNDO_WITHIN
 
     def load_afresh(self, path: str, loader: str) -> dict[str, Any]:
         command = [sys.executable, "-c", _FRESH_LOAD, loader, path]

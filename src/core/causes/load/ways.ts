@@ -2,6 +2,7 @@ import { Refusal } from '../../python/draft';
 import type { Project } from '../../python/project';
 import type { FailureFacts } from '../evidence';
 import type { Remedy, Verdict } from '../remedy';
+import { resumptionNotice } from '../resumption';
 import type { Obstacle, Way } from './obstacle';
 import { LoadPatch } from './patch';
 
@@ -47,7 +48,7 @@ export function verdictsFor(
       const title = ways
         .map((way, index) => (index === 0 ? way.title : way.title[0]!.toLowerCase() + way.title.slice(1)))
         .join(', and ');
-      const consequence = [...costs, 'The file is not changed. The failing statement runs again.'].join(' ');
+      const consequence = [...costs, 'The file is not changed.', resumptionNotice(facts)].join(' ');
       return {
         id: ways.map(({ id }) => id).join('+'),
         title,

@@ -52,6 +52,8 @@ function diagnoseCulprits(found: SaveCase): Verdict[] {
         explanation,
         culprit.count > culprit.paths.length && `The saved value holds ${culprit.count} of these.`,
         refusals.has(culprit) && `It can't be mended safely: ${refusals.get(culprit)}.`,
+        !canResume &&
+          "The failing statement can't be run again with what is left in memory; mend the code, and run the cells that lead to it.",
         !save.complete && "The saved value couldn't be searched to its end, so there may be more to mend.",
       ];
       const paths = culprit.paths.length > 0 ? culprit.paths : [[save.root]];
