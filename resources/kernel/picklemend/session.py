@@ -122,9 +122,8 @@ class Session:
 
     def _keep(self, failure: Failure, facts: dict[str, Any]) -> dict[str, Any]:
         self._last_id += 1
-        is_ours = any(facts.get(key) for key in ("load", "stateDicts", "workersLack", "endlessGetattr"))
-        save = facts["save"] or {}
-        is_ours = is_ours or save.get("culprits") or save.get("chain") or (save and facts["error"])
+        evidence = ("save", "load", "stateDicts", "workersLack")
+        is_ours = any(map(facts.get, evidence)) if failure.error else bool(failure.groups)
         self._failures[self._last_id] = failure if is_ours else self._remains_of(failure)
         if len(self._failures) > _MOST_FAILURES:
             # An error that stands outlives checks, and errors that are not ours.
