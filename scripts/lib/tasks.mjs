@@ -50,7 +50,8 @@ export const tasks = {
   },
 
   async screenshots() {
-    return (await buildIfStale()) && (await import('./screenshots.mjs')).takeScreenshots();
+    const python = await (await pythons()).mlPython();
+    return (await buildIfStale()) && (await import('./screenshots.mjs')).takeScreenshots(python);
   },
 
   async bench(args) {

@@ -58,12 +58,26 @@ test('shows a class that exists nowhere, by keyboard alone', async () => {
   await expectText(view.getByRole('tree'), 'epoch');
 });
 
-test('shows markup and control characters in keys as text', async () => {
-  const path = await writePickle(String.raw`{'<img src=x><b>bold</b>': '<script>', 'a\u202eb\x1b[31m\0': 1}`);
-  const { view } = await openWorkbench({ paths: [path] });
+test('shows markup and control characters in keys as text, in every view', async () => {
+  const path = await writePickle(
+    String.raw`{'<img src=x><b>bold</b>': '<script>', 'a\u202eb\x1b[31m\0': 'c\u202e'}`,
+  );
+  const other = await writePickle('{}');
+  const { page, view } = await openWorkbench({ paths: [other, path] });
+  const expectMarkupIn = (name: string) =>
+    expectText(view.getByLabel(name, { exact: true }).last(), '<img src=x><b>bold</b>');
   await expectText(view.getByRole('tree'), '<img src=x><b>bold</b>');
+  await view.getByRole('searchbox').fill('b');
+  await expectMarkupIn('Search results');
+  await view.getByRole('tab', { name: 'Sizes' }).click();
+  await expectMarkupIn('Treemap of sizes');
+  await view.getByRole('tab', { name: 'Opcodes' }).click();
+  await expectMarkupIn('Opcodes');
+  await view.getByRole('tab', { name: 'Compare' }).click();
+  await view.getByRole('button', { name: other }).click();
+  await expectMarkupIn('Differences');
   expect(await view.locator('img, b, script').count()).toBe(0);
-  expect(await view.textContent()).not.toMatch(/[\p{Cc}\u202e]/u);
+  expect(await page.locator('body').textContent()).not.toMatch(/[\p{Cc}\u202e]/u);
 });
 
 test('reaches the end of a million rows, and receives only those near the view', async () => {
@@ -121,9 +135,23 @@ test('the first screen and its dialogs are accessible, and fit 900 pixels', asyn
     await expectAccessible(page);
     await page.keyboard.press('Escape');
   }
-  await page.keyboard.press('ControlOrMeta+k');
-  await page.keyboard.type('theme dark');
-  await page.keyboard.press('Enter');
-  await page.reload();
-  expect(await page.locator('html').getAttribute('data-theme')).toBe('dark');
+});
+
+test("keeps the theme and the panes' sizes for the next launch", async () => {
+  const first = await openWorkbench();
+  await first.page.keyboard.press('ControlOrMeta+k');
+  await first.page.keyboard.type('theme dark');
+  await first.page.keyboard.press('Enter');
+  await first.page.locator('html[data-theme=dark]').waitFor();
+  const widthOf = async ({ sidebar }: typeof first) => Math.round((await sidebar.boundingBox())!.width);
+  const before = await widthOf(first);
+  await first.page.getByRole('separator').press('ArrowRight');
+  await expect.poll(() => first.frames.join()).toContain('"window"');
+  const width = await widthOf(first);
+  expect(width).toBeGreaterThan(before);
+  await first.stop();
+
+  const later = await openWorkbench({ dataFolder: first.dataFolder });
+  expect(await later.page.locator('html').getAttribute('data-theme')).toBe('dark');
+  expect(await widthOf(later)).toBe(width);
 });

@@ -1,39 +1,12 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { openNotebook, startTestServer, writeNotebook } from '../support/jupyter';
+import { openNotebook } from '../support/jupyter';
 import { testPython } from '../support/python';
 import { temporaryFolder } from '../workbench/client';
+import { CELLS, FIX, startNotebook, watchNotebook } from './notebook';
 import { runPython } from './python';
 import { expectAccessible, expectText, openWorkbench } from './session';
-
-const CELLS = [
-  "import pickle\nmodel = {'weights': [0.25, 0.5], 'encoders': {'past': [lambda year: (year - 1950) / 50]}}",
-  "open('trainings.log', 'a').write('x')\nmodel['weights'].append(0.75)",
-  "with open('model.pkl', 'wb') as file:\n    pickle.dump(model, file)\nprint('saved at last')",
-];
-const FIX = { name: /^Fix and re-run/ };
-
-async function startNotebook() {
-  const jupyter = await startTestServer();
-  await writeNotebook(join(jupyter.root, 'train.ipynb'), CELLS);
-  const client = await openNotebook(jupyter.server, 'train.ipynb');
-  onTestFinished(async () => {
-    client.dispose();
-    await jupyter.close();
-  });
-  const firstCell = (): string =>
-    [JSON.parse(readFileSync(join(jupyter.root, 'train.ipynb'), 'utf8')).cells[0].source].flat().join('');
-  return { ...jupyter, client, firstCell };
-}
-
-async function watchNotebook(initScript?: string) {
-  const notebook = await startNotebook();
-  const session = await openWorkbench({ runtimeFolder: notebook.runtimeFolder, initScript });
-  await session.sidebar.getByRole('button', { name: /train\.ipynb/ }).click();
-  await expectText(session.view, 'Work in the notebook as usual');
-  return { ...notebook, ...session };
-}
 
 test('finds a notebook, shows its failure, fixes it in one click and opens the saved file', async () => {
   const { page, view, client, root, server, frames, requests, firstCell } = await watchNotebook();
@@ -96,7 +69,7 @@ test('connects by address, meets an error from before, and keeps it over a resta
   await client.runAll();
   const { page, view, dataFolder, stop } = await openWorkbench();
 
-  await view.getByRole('button', { name: /Connect to a notebook/ }).click();
+  await view.getByRole('button', { name: /Watch a notebook/ }).click();
   const connect = async (address: string) => {
     await page.getByLabel('Address').fill(address);
     await page.keyboard.press('Enter');
@@ -139,10 +112,12 @@ test('tells whether a variable will save before any error', async () => {
 });
 
 test('notifies from the background, once for each failed save and never for a typo', async () => {
-  const { page, sidebar, client } = await watchNotebook(`
+  const { page, sidebar, client } = await watchNotebook({
+    initScript: `
     document.hasFocus = () => false;
     window.shown = [];
-    window.picklemendNative = { notify: (title) => shown.push(title) };`);
+    window.picklemendNative = { notify: (title) => shown.push(title) };`,
+  });
   await client.run('no_such_name');
   await client.runAll();
   await expect.poll(() => page.evaluate('shown'), { timeout: 30_000 }).toHaveLength(1);
@@ -175,12 +150,21 @@ test('says what to do when the server dies', async () => {
   await expectText(sidebar, /No Jupyter server answers at .*; check that it is running\./);
 });
 
-test('runs an example from the first screen', async () => {
+test('cancels an example as it starts, then runs it to its fix', async () => {
   const PATH = [dirname(await testPython()), process.env.PATH].join(delimiter);
-  const { view } = await openWorkbench({ env: { PATH } });
-  await view.getByRole('region', { name: 'Try an example' }).getByRole('button').first().click();
+  const { page, view, sidebar } = await openWorkbench({ env: { PATH } });
+  const example = view.getByRole('button', { name: /won't save/ });
+  await example.click();
+  await view.getByRole('button', { name: 'Cancel' }).click();
+  await example.click();
   await view.getByRole('button', FIX).click({ timeout: 90_000 });
   await expectText(view.locator('.page-head'), 'Fixed');
+  await expect.poll(() => sidebar.getByRole('group', { name: 'Example server' }).count()).toBe(1);
+  expect(await page.getByRole('alert').count()).toBe(0);
+
+  await sidebar.getByRole('button', { name: /Optional/ }).waitFor();
+  await sidebar.getByRole('button', { name: 'Stop the example' }).click();
+  await expect.poll(() => sidebar.getByRole('button', { name: /forecaster\.ipynb, cell/ }).count()).toBe(1);
 });
 
 test('says that an example needs Python where there is none', async () => {

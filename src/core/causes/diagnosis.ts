@@ -53,6 +53,8 @@ export interface Fix {
 export interface Finding {
   /** From the saved value down: `['model', '.encoders', "['past']", '[0]']`. Joined, it is Python. */
   path: string[];
+  /** Whether `path` is instead the one path of a file that would not load, on the kernel's disk. */
+  isFile?: boolean;
   /** Where it was written, when that is known. */
   origin?: { label: string; line: number };
 }

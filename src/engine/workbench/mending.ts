@@ -1,3 +1,4 @@
+import { isAbsolute } from 'node:path';
 import type { Attempt, ProblemRecord } from '../../contract/state';
 import { messageOf, UserError } from '../../core/errors';
 import type { MendStep, Proof } from '../../kernel/problem';
@@ -121,6 +122,7 @@ export class Mending {
   /** Makes a file on a kernel's disk one that can be opened, and gives its name for that. */
   async lend(notebookId: string, path: string): Promise<string> {
     const { notebook, watch } = await this.notebooks.get(notebookId);
+    if (isAbsolute(path) && (await isOnThisDisk(path, this.notebooks.isLocal(notebook)))) return path;
     return this.checkpoints.addRemote(new URL(notebook.serverUrl).host, path, watch.disk);
   }
 
@@ -139,11 +141,11 @@ function withStep(steps: MendStep[], step: MendStep): MendStep[] {
   return known ? steps.map((other) => (other.id === step.id ? step : other)) : [...steps, step];
 }
 
-/** Another machine may have the same path, and a server on this one may run its kernels elsewhere. */
 async function located({ path, summary }: Proof, isServerLocal: boolean): Promise<Attempt['proofs'][number]> {
-  return {
-    path,
-    summary,
-    local: isServerLocal && Boolean(await localDisk.stat(path).catch(() => undefined)),
-  };
+  return { path, summary, local: await isOnThisDisk(path, isServerLocal) };
+}
+
+/** Another machine may have the same path, and a server on this one may run its kernels elsewhere. */
+async function isOnThisDisk(path: string, isServerLocal: boolean): Promise<boolean> {
+  return isServerLocal && Boolean(await localDisk.stat(path).catch(() => undefined));
 }

@@ -74,6 +74,9 @@ export class Problems {
 
   /** The kernel no longer holds what these problems were about. */
   detach(notebookId: string): void {
+    // An optional step that was not taken is no problem to remember.
+    const optional = this.ofNotebook(notebookId).filter(({ origin }) => origin === 'follow-up');
+    if (optional.length > 0) this.withdraw(optional.map(({ id }) => id));
     for (const { id } of this.ofNotebook(notebookId)) this.change(id, { notebookId: null, canUndo: false });
   }
 

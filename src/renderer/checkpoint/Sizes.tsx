@@ -93,11 +93,11 @@ function Treemap({ top, onOpen }: { top: SizeTile; onOpen(tiles: SizeTile[]): vo
     const { data: tile, x0, x1, y0, y1, depth } = node;
     const [width, height] = [x1 - x0, y1 - y0];
     if (Math.min(width, height) < (depth === 1 ? 1 : 4)) return null;
-    const text = `${visible(tile.label)}, ${formatBytes(tile.bytes)}, ${percent(tile.bytes, top.bytes)}`;
+    const text = `${visible(tile.label)} ${formatBytes(tile.bytes)}, ${percent(tile.bytes, top.bytes)}`;
     const style = { left: x0, top: y0, width, height, '--hue': `var(--tile-${hue % HUES})` } as CSSProperties;
     const caption = (node.children ? hasTitle(node) : width > 44 && height > 18) && (
       <>
-        <span className="clip">{visible(tile.label)}</span>
+        <span className="clip">{visible(tile.label)}</span>{' '}
         <span className="clip tile-size">{formatBytes(tile.bytes)}</span>
       </>
     );

@@ -12,7 +12,9 @@ const FIRST_FINDINGS = 4;
 /** Where the culprits are, and why they are at fault. */
 export function DiagnosisBody({ diagnosis }: { diagnosis: Diagnosis }) {
   const [all, setAll] = useState(false);
-  const findings = diagnosis.findings.filter(({ path, origin }) => path.length > 0 || origin);
+  const findings = diagnosis.findings.filter(
+    ({ path, origin, isFile }) => !isFile && (path.length > 0 || origin),
+  );
   const shown = all ? findings : findings.slice(0, FIRST_FINDINGS);
   return (
     <>

@@ -35,6 +35,8 @@ const OPTIONS: editor.IStandaloneDiffEditorConstructionOptions = {
   hideUnchangedRegions: { enabled: true, contextLineCount: 3, minimumLineCount: 6 },
   // In Python, a change of indentation is a change.
   ignoreTrimWhitespace: false,
+  wordWrap: 'on',
+  wrappingIndent: 'deepIndent',
   scrollBeyondLastLine: false,
   scrollbar: { alwaysConsumeMouseWheel: false, verticalScrollbarSize: 10, horizontalScrollbarSize: 8 },
   // Tab leaves the editor, so the keyboard is never trapped. Ctrl+] indents.

@@ -92,10 +92,10 @@ export function FixPanel({ record, inFront }: { record: ProblemRecord; inFront: 
 export function FixSummary({ fix }: { fix: Fix }) {
   return (
     <span className="item-text">
-      <span className="row">
-        <strong>
+      <span>
+        <strong className="fix-title">
           <Prose text={fix.title} />
-        </strong>
+        </strong>{' '}
         {fix.grade === 'safe' ? <Badge tone="good">Safe</Badge> : <Badge tone="warn">Your choice</Badge>}
       </span>
       <span className="muted">

@@ -6,6 +6,7 @@ import { formatMoment, titleOf, visible } from '../parts/text';
 import { useWorkbench } from '../state/engine';
 import { AttemptCard } from './AttemptCard';
 import { DiagnosisBody } from './DiagnosisBody';
+import { FailedFile } from './FailedFile';
 import { FixPanel } from './FixPanel';
 import { Traceback } from './Traceback';
 
@@ -13,6 +14,7 @@ export function ProblemView({ id, inFront }: { id: string; inFront: boolean }) {
   const record = useWorkbench(({ problems }) => problems.find((one) => one.id === id));
   if (!record) return null;
   const { problem, attempt } = record;
+  const file = problem.diagnoses.flatMap(({ findings }) => findings).find(({ isFile }) => isFile)?.path[0];
   return (
     <div className="scroller">
       <article className="page">
@@ -33,12 +35,14 @@ export function ProblemView({ id, inFront }: { id: string; inFront: boolean }) {
           <section key={index} className="diagnosis">
             {index > 0 && (
               <h2>
+                <span className="muted">Also: </span>
                 <Prose text={diagnosis.title} />
               </h2>
             )}
             <DiagnosisBody diagnosis={diagnosis} />
           </section>
         ))}
+        {file && <FailedFile path={file} notebookId={record.notebookId} />}
         {problem.diagnoses.length === 0 && (
           <Notice
             tone="info"

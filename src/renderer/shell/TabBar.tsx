@@ -17,8 +17,13 @@ export function TabBar() {
 
   useEffect(() => {
     const element = document.getElementById(tabElementId(active));
-    element?.scrollIntoView({ block: 'nearest', inline: 'nearest' });
     if (bar.current?.contains(document.activeElement)) element?.focus();
+    // It reports once at the start, too.
+    const observer = new ResizeObserver(() =>
+      element?.scrollIntoView({ block: 'nearest', inline: 'nearest' }),
+    );
+    observer.observe(bar.current!);
+    return () => observer.disconnect();
   }, [active]);
 
   function onKeyDown(event: KeyboardEvent) {

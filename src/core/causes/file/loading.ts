@@ -131,7 +131,7 @@ export function specialTokens({ tokenizer }: FileFacts): Diagnosis[] {
   if (!tokenizer?.missing.length) return [];
   const { missing, vocabularyFile } = tokenizer;
   const wrong = someOf(
-    missing.map(({ name, token }) => `${name} is ${quoted(token)}`),
+    missing.map(({ name, token }) => `\`${name}\` is \`${quoted(token)}\``),
     7,
   );
   const known = missing.flatMap(({ name, replacement }) =>
@@ -139,7 +139,7 @@ export function specialTokens({ tokenizer }: FileFacts): Diagnosis[] {
   );
   const mend =
     known.length > 0
-      ? `Pass ${known.join(', ')} when loading it, or write a copy with \`picklemend repair --special-tokens\`.`
+      ? `Pass \`${known.join(', ')}\` when loading it, or write a copy with \`picklemend repair --special-tokens\`.`
       : 'The vocabulary has no usual token to put in their place.';
   return told(
     'special-token',

@@ -58,7 +58,7 @@ export function verdictsFor(
       };
     });
 
-  const path = facts.load?.path && !facts.load.inMemory ? [{ path: [facts.load.path] }] : [];
+  const path = facts.load?.path && !facts.load.inMemory ? [{ path: [facts.load.path], isFile: true }] : [];
   return obstacles.map((obstacle) => {
     const { cause, subject, title, explanation } = obstacle;
     return {

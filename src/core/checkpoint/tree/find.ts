@@ -1,3 +1,5 @@
+import { Kind } from '../../pickle/graph';
+import { classOf } from '../../pickle/shapes';
 import { Pacer, type Task } from '../../task';
 import { clipped } from '../values/python-text';
 import type { Place, Value } from '../values/value';
@@ -62,6 +64,13 @@ export async function rowNear(root: Value, place: Place, task: Task = {}): Promi
     if (own?.stream !== wanted.stream || own.node < wanted.node) continue;
     if (!best || own.node < best.value.place!.node) best = visit;
     if (own.node === wanted.node) break;
+  }
+  // A name that is called belongs to what the call makes, and not to its first argument.
+  const { graph } = wanted.stream;
+  for (let at = best; at && best!.value.place!.node !== wanted.node; at = at.via?.parent) {
+    const own = at.value.place;
+    if (own?.stream !== wanted.stream || graph.kind(own.node) !== Kind.Call) continue;
+    if (classOf(graph, own.node) === wanted.node) return foundRow(at);
   }
   return best ? foundRow(best) : null;
 }

@@ -1,0 +1,169 @@
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { fixtureBytes, openPath, scratchFolder } from '../support/checkpoints';
+import { safetensorsOf } from '../support/safetensors';
+import { runPython } from './python';
+import { expectAccessible, expectText, openWorkbench } from './session';
+
+function model(shift = 0): Buffer {
+  return safetensorsOf({
+    'encoder.0.weight': [[3, 40, 20], (index) => index + shift],
+    'encoder.0.bias': [[4], (index) => index + 100 * shift],
+    'encoder.1.weight': [[2, 2], (index) => [1, NaN, Infinity, NaN][index]!],
+    [shift ? 'new' : 'head']: [[8], () => 0.5],
+  });
+}
+
+async function openModel() {
+  const folder = scratchFolder({ 'a.safetensors': model(), 'b.safetensors': model(1) });
+  const session = await openWorkbench({ paths: [join(folder, 'a.safetensors')] });
+  const show = (name: string) => session.view.getByRole('tab', { name }).click();
+  return { ...session, folder, show, details: session.view.getByRole('region', { name: 'Selected value' }) };
+}
+
+test('groups keys, finds a tensor as one types, and shows its figures and any slice', async () => {
+  const { page, view, details } = await openModel();
+  await page.setViewportSize({ width: 900, height: 700 });
+  await expectText(view.getByRole('treeitem', { name: /^encoder/ }), /3 tensors.*2,408.*9\.6 kB/);
+  await page.keyboard.press('ControlOrMeta+f');
+  await page.keyboard.type('0.wei');
+  await expectText(view.getByRole('option'), /^\['encoder\.0\.weight'\]float32 \[3, 40, 20\]$/);
+  await expectText(details.locator('.figures'), /Min0Max2399Mean1200/);
+  await page.keyboard.press('Enter');
+  await expectText(view.getByRole('treeitem', { selected: true }), /^weight/);
+
+  const firstCell = details.locator('tbody td').first();
+  await details.getByRole('img', { name: 'Histogram from 0 to 2399' }).waitFor();
+  await details.getByLabel('Axis 0').press('ArrowUp');
+  await expectText(firstCell, /^800$/);
+  await details.getByLabel('Axis 2').fill('3::2');
+  await details.getByRole('button', { name: 'Later rows' }).click();
+  await expectText(firstCell, /^1003$/);
+  const heat = details.getByRole('img', { name: /Heat map/ });
+  const { width, height } = (await heat.boundingBox())!;
+  await heat.click({ position: { x: width - 2, y: height - 2 } });
+  await expectText(details.locator('tbody td').last(), /^1599$/);
+  await expectAccessible(page);
+  await details.getByLabel('Axis 0').fill('3');
+  await expectText(details, 'Axis 0 takes an index below 3');
+  expect(await details.evaluate((pane) => pane.scrollWidth - pane.clientWidth)).toBe(0);
+});
+
+test('finds NaN and Inf, maps the bytes, and compares with the largest difference first', async () => {
+  const { page, view, folder, show } = await openModel();
+  await show('Find NaN and Inf');
+  await expectText(view.getByRole('option'), /^\['encoder\.1\.weight'\]21$/);
+  await expectText(view.locator('.value-grid'), /nan.*inf.*nan/);
+  await expectAccessible(page);
+
+  await show('Sizes');
+  await view.getByRole('button', { name: /^encoder 9\.6 kB, 99\.7%/ }).press('Enter');
+  await expectText(view.locator('.trail'), 'checkpointencoder');
+  await expectAccessible(page);
+  await view.getByRole('button', { name: /^weight 9\.6 kB/ }).click();
+  await expectText(view.getByRole('treeitem', { selected: true }), /^weight.*\[3, 40, 20\]/);
+
+  await show('Compare');
+  await view.getByRole('button', { name: 'Choose a file…' }).click();
+  await page.getByRole('combobox').fill(join(folder, 'b.safetensors'));
+  await page.keyboard.press('Enter');
+  await expectText(
+    view.getByRole('listbox', { name: 'Differences' }).getByRole('option'),
+    /^\['head'\].*only left\n\['new'\].*only right\n.*0\.bias.*100\n.*0\.weight.*\]1$/,
+  );
+  await expectAccessible(page);
+});
+
+test('exports a branch, never over a file unasked, and offers a reload when the file changes', async () => {
+  const { page, view, details, folder } = await openModel();
+  await view.getByRole('treeitem', { name: /^encoder/ }).click();
+  await expectText(details, "startswith('encoder.')");
+  await details.getByRole('button', { name: 'Export this value…' }).click();
+  const output = join(folder, 'b.safetensors');
+  await page.getByLabel('Write to').fill(output);
+  await page.keyboard.press('Enter');
+  await expectText(page.getByRole('alert'), 'exists; name another file, or choose to replace it');
+  expect(readFileSync(output)).toEqual(model(1));
+  await expectAccessible(page);
+  await page.getByLabel('Replace a file').check();
+  await page.getByRole('button', { name: 'Export', exact: true }).click();
+  await page.getByRole('button', { name: 'Open the new file' }).click();
+  await expectText(view.locator('.checkpoint-head'), /b\.safetensors.*Tensors3/);
+  expect((await openPath(output)).summary.topLevel.keys).toContain('encoder.0.bias');
+
+  writeFileSync(output, model(1));
+  await view.getByRole('button', { name: 'Reload' }).click();
+  await expectText(view.locator('.facts'), 'Tensors4');
+  rmSync(output);
+  await expectText(view, 'moved or deleted');
+});
+
+test('grades imports, and goes between them, the opcodes and the tree', async () => {
+  const folder = scratchFolder();
+  await runPython(
+    `import os, pickle
+class Run:
+    def __reduce__(self): return os.system, ('echo never run',)
+pickle.dump({'rows': list(range(5000)), 'inner': {'hook': Run(), 'rate': 0.125}}, open('a.pkl', 'wb'))`,
+    folder,
+  );
+  const { page, view } = await openWorkbench({ paths: [join(folder, 'a.pkl')] });
+  const opcode = view.getByRole('option', { selected: true });
+  const row = view.getByRole('treeitem', { selected: true });
+  await view.getByRole('button', { name: 'Dangerous' }).click();
+  await expectText(view.getByRole('listitem'), /Dangerous.*system.*echo never run/);
+  await expectAccessible(page);
+  await view.getByRole('button', { name: /^Show the opcode of/ }).click();
+  await expectText(opcode, /REDUCE|GLOBAL/);
+  expect(await view.getByRole('option').count()).toBeLessThan(200);
+  await expectAccessible(page);
+  await page.keyboard.press('Enter');
+  await expectText(row, /^hook/);
+  await page.keyboard.press('ArrowDown');
+  await expectText(view.getByRole('group', { name: 'Python path' }), "['rate']");
+  await view.getByRole('button', { name: 'Show its opcode' }).click();
+  await expectText(opcode, /BINFLOAT0\.125/);
+});
+
+test('writes a repaired copy for each problem of a file, and leaves the file alone', async () => {
+  const folder = scratchFolder({ 'gpu.pt': fixtureBytes('cuda.pt') });
+  await runPython("import pickle\nclass Net: pass\npickle.dump(Net(), open('net.pkl', 'wb'))", folder);
+  const { page, view } = await openWorkbench({ paths: [join(folder, 'net.pkl'), join(folder, 'gpu.pt')] });
+  await view.getByRole('button', { name: 'Repair: Write a copy on the CPU' }).click();
+  await page.getByRole('button', { name: 'Write the copy' }).click();
+  await expectText(page.getByRole('dialog'), /cuda:\d is now cpu/);
+  await page.getByRole('button', { name: 'Open the new file' }).click();
+  await expectText(view.locator('.checkpoint-head'), /gpu-mended\.pt.*Saved oncpu/);
+  expect(readFileSync(join(folder, 'gpu.pt'))).toEqual(fixtureBytes('cuda.pt'));
+
+  await page.getByRole('tab', { name: 'net.pkl' }).click();
+  await view.getByRole('button', { name: /^Repair:/ }).click();
+  await page.keyboard.type('models');
+  await expectAccessible(page);
+  await page.keyboard.press('Enter');
+  await expectText(page.getByRole('dialog'), 'Wrote');
+  writeFileSync(join(folder, 'models.py'), 'class Net: pass');
+  expect(
+    await runPython("import pickle\nprint(type(pickle.load(open('net-mended.pkl', 'rb'))))", folder),
+  ).toBe("<class 'models.Net'>");
+});
+
+test('explains a pasted log and a log file', async () => {
+  const log = await runPython(
+    'import pickle, traceback\ntry: pickle.dumps(lambda: 1)\nexcept Exception: print(traceback.format_exc())',
+    scratchFolder(),
+  );
+  const { page, view, sidebar } = await openWorkbench();
+  const findings = view.getByRole('region', { name: 'What the log shows' });
+  await sidebar.getByRole('button', { name: 'Paste a log…' }).click();
+  await page.keyboard.insertText('<b>epoch 1</b>\n');
+  await expectText(findings, 'shows no failed save or load');
+  await page.keyboard.insertText(log);
+  await expectText(findings.getByRole('heading'), /lambda/i);
+  await expectAccessible(page);
+  await view.getByRole('button', { name: 'Clear' }).click();
+  const buffer = Buffer.from(`\ufeff${log}`, 'utf16le');
+  await view.locator('input[type=file]').setInputFiles({ name: 'job.log', mimeType: 'text/plain', buffer });
+  await expectText(findings.getByRole('heading'), /lambda/i);
+});
