@@ -86,20 +86,29 @@ export function AttemptCard({
         {attempt.proofs.map((proof) => (
           <ProofRow key={proof.path} record={record} proof={proof} />
         ))}
-        {attempt.created.length > 0 && (
-          <Notice tone="info" text={`Added ${attempt.created.map((path) => `\`${path}\``).join(', ')}.`} />
-        )}
-        {attempt.notes.map((note) => (
-          <Notice key={note} tone="info" text={note} />
-        ))}
         <Sequel
           id={attempt.nextId}
           tone="warn"
           lead={status === 'failed' ? 'Diagnosed again' : 'The rest of the cell met another error'}
         />
         <Sequel id={attempt.followUpId} tone="info" lead="Optional" />
+        <Notes attempt={attempt} />
       </div>
     </section>
+  );
+}
+
+/** Quiet, so that what asks for a click stands out. */
+function Notes({ attempt: { created, notes } }: { attempt: Attempt }) {
+  const added = created.length > 0 ? [`Added ${created.map((path) => `\`${path}\``).join(', ')}.`] : [];
+  return (
+    <ul className="notes muted">
+      {[...added, ...notes].map((note, index) => (
+        <li key={index}>
+          <Prose text={note} />
+        </li>
+      ))}
+    </ul>
   );
 }
 
