@@ -130,6 +130,42 @@ describe('a save inside a call', () => {
     await run.holds('assert load("m.pkl").epochs == [0]');
   });
 
+  it('goes on in a function whose closure shares a variable that it keeps changing', async () => {
+    const run = await failing(
+      withModel(python`
+        def train():
+            rate = 8
+            current = lambda: rate
+            for epoch in range(3):
+                rate /= 2
+                model.step()
+                with open("m.pkl", "wb") as f:
+                    pickle.dump(current, f)
+            return rate
+        last = train()`),
+    );
+    await run.mend();
+    await run.holds('assert last == load("m.pkl")() == 1 and len(model.epochs) == 3');
+  });
+
+  it('does not train again in a function that has nonlocal state, and ends with its save', async () => {
+    const run = await failing(
+      withModel(python`
+        def train():
+            best = 0
+            def note(score):
+                nonlocal best
+                best = max(best, score)
+            model.step()
+            note(3)
+            with open("m.pkl", "wb") as f:
+                pickle.dump((best, model), f)
+        train()`),
+    );
+    await run.mend();
+    await run.holds('assert load("m.pkl")[0] == 3 and model.epochs == [0]');
+  });
+
   it('says that dump(train(), f) trains again, since the value is gone', async () => {
     const run = await failing(
       withModel(python`

@@ -15,6 +15,7 @@ from typing import Any, Sequence
 
 from .codes import compile_module, inner_codes
 from .culprits import Group, viewed_mapping
+from .frames import Frame
 from .live import Changes, holders_of
 from .resources import resource_details
 from .sites import definition_of, definitions
@@ -25,8 +26,10 @@ from .walk import class_captures, closure_of, found_by_name
 class Mender:
     """One public method for each kind of action. `patched` is keyed by a change's target."""
 
-    def __init__(self, groups: list[Group], patched: dict[str, Source], changes: Changes) -> None:
-        self.groups, self.patched, self.changes = groups, patched, changes
+    def __init__(
+        self, groups: list[Group], patched: dict[str, Source], changes: Changes, frames: list[Frame]
+    ) -> None:
+        self.groups, self.patched, self.changes, self.frames = groups, patched, changes, frames
         self._states: dict[int, SimpleNamespace] = {}
 
     def define(self, target: str, names: list[str], adopt: Sequence[str] = ()) -> None:
@@ -108,7 +111,12 @@ class Mender:
             )
             return {**dict(positional), **(function.__kwdefaults__ or {})}[name]
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
-        return self._shared_state({member: cells[member] for member in members if member in cells}, members)
+        state = self._shared_state({member: cells[member] for member in members if member in cells}, members)
+        for frame in self.frames:
+            if _is_made_by(function, frame):
+                vars(state).update({each: frame.locals[each] for each in members if each in frame.locals})
+                self.changes.set_item(frame.locals, name, state)
+        return state
 
     def _shared_state(self, cells: dict[str, CellType], members: list[str]) -> SimpleNamespace:
         """One namespace for all closures that share variables, directly or through a third."""
@@ -243,6 +251,15 @@ def _bound_by(statement: ast.stmt) -> list[str]:
     if isinstance(statement, ast.Assign):
         return [target.id for target in statement.targets if isinstance(target, ast.Name)]
     return [statement.name] if hasattr(statement, "name") else []
+
+
+def _is_made_by(function: FunctionType, frame: Frame) -> bool:
+    """Whether this very call made the closure, so that the rest of it must share the closure's state."""
+    if frame.is_top_level or not any(code is function.__code__ for code in inner_codes(frame.code)):
+        return False
+    # Compared by what stays the same object, since mending may have replaced a function among them.
+    captured = closure_of(function).items()
+    return all(callable(value) or frame.locals.get(name) is value for name, value in captured)
 
 
 def _method_codes(cls: type) -> set[int]:

@@ -12,88 +12,12 @@ from typing import Any, Callable
 from .align import block_index, changed_range, counterpart, same_call
 from .codes import compile_module
 from .files import drop_partial_pickle, path_of_file
-from .frames import MISSING, Frame, blocks_of, is_cheap_call, own_nodes
+from .frames import Frame, blocks_of, is_cheap_call, own_nodes
+from .generated import calling, holding
 from .loops import remaining_items
+from .resumable import WITH, bound_file, is_read_by, mentions
 from .sites import definitions
 from .sources import Source
-
-# Generated code reaches its values through here, so that it binds no name of the user's.
-held: list[Any] = []
-
-_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-_WITH = (ast.With, ast.AsyncWith)
-
-
-def holding(value: object) -> ast.expr:
-    held.append(value)
-    return ast.parse(f"__import__('sys').modules[{__name__!r}].held[{len(held) - 1}]", mode="eval").body
-
-
-def calling(function: object, *arguments: ast.expr) -> ast.Call:
-    return ast.Call(holding(function), list(arguments), [])
-
-
-def can_continue(frame: Frame) -> bool:
-    """A library's cleanup has run by now, so only its straight-line code is continued."""
-    if not frame.statements or frame.scope is None:
-        return False
-    if not frame.is_top_level:
-        if frame.code.co_flags & _SUSPENDS or not isinstance(frame.scope[0], ast.FunctionDef):
-            return False
-        if any(isinstance(node, ast.Nonlocal) for node in ast.walk(frame.scope[0])):
-            return False
-    if isinstance(frame.statements[-1], (ast.FunctionDef, ast.ClassDef)):
-        return False
-    return frame.is_users or all(_is_straight(frame, node) for node in frame.statements[:-1])
-
-
-def _is_straight(frame: Frame, node: ast.stmt) -> bool:
-    if isinstance(node, ast.With):
-        return all(
-            _bound_file(frame, item) and isinstance(item.context_expr, ast.Call) for item in node.items
-        )
-    return isinstance(node, ast.If) or (isinstance(node, ast.Try) and not node.finalbody)
-
-
-def only_passes_on(frame: Frame) -> bool:
-    """Whether the frame had nothing left to do but hand back its call's result, as a decorator does."""
-    if not frame.statements or frame.scope is None or frame.code.co_flags & _SUSPENDS:
-        return False
-    if lends_context(frame):
-        return False
-    last = frame.statements[-1]
-    if isinstance(last, ast.Return):
-        return last.value in frame.calls
-    for parent, child in zip([frame.scope[0], *frame.statements], frame.statements):
-        block = blocks_of(parent)[block_index(parent, child)]
-        if (
-            isinstance(parent, (ast.For, ast.While))
-            or block[-1] is not child
-            or getattr(parent, "orelse", None)
-        ):
-            return False
-    return isinstance(last, ast.Expr) and last.value in frame.calls
-
-
-def lends_context(frame: Frame) -> bool:
-    """Whether the failing call was given something that a `with` around it has closed since."""
-    items = [item for node in frame.statements[:-1] if isinstance(node, _WITH) for item in node.items]
-    return any(_mentions(frame.statements[-1], getattr(item.optional_vars, "id", "")) for item in items)
-
-
-def _bound_file(frame: Frame, item: ast.withitem) -> Any:
-    value = frame.look_up(item.optional_vars) if item.optional_vars else MISSING
-    return value if isinstance(value, io.IOBase) else None
-
-
-def _is_read_by(statement: ast.stmt, frame: Frame, item: ast.withitem) -> bool:
-    file = _bound_file(frame, item)
-    is_for_reading = file is not None and str(getattr(file, "mode", "r"))[0] in "r1"  # gzip's READ was 1
-    return is_for_reading and _mentions(statement, getattr(item.optional_vars, "id", ""))
-
-
-def _mentions(node: ast.AST, name: str) -> bool:
-    return any(isinstance(part, ast.Name) and part.id == name for part in ast.walk(node))
 
 
 class Continuation:
@@ -131,8 +55,8 @@ class Continuation:
     def _rest_of(self, old_parent: ast.AST, parent: ast.AST, chain: list[ast.stmt]) -> list[ast.stmt]:
         index = block_index(old_parent, chain[0])
         old_block, block = blocks_of(old_parent)[index], blocks_of(parent)[index]
-        items = chain[0].items if isinstance(chain[0], _WITH) else []
-        reopens = any(_is_read_by(chain[-1], self.frame, item) for item in items)
+        items = chain[0].items if isinstance(chain[0], WITH) else []
+        reopens = any(is_read_by(chain[-1], self.frame, item) for item in items)
         if self.mode == "inserted" and (len(chain) == 1 or reopens):
             span = changed_range(old_block, chain[0], block)
             # Definitions were made while mending; running them again would make them stale.
@@ -152,7 +76,7 @@ class Continuation:
         whole = copy.deepcopy(node)
         in_body = block_index(old, chain[0]) == 0
         rest = self._rest_of(old, node, chain)
-        if isinstance(node, _WITH):
+        if isinstance(node, WITH):
             node.body = [*self._reopen(old, node, chain), *rest]
         elif self.mode == "save":
             return rest
@@ -194,26 +118,28 @@ class Continuation:
         """Makes the `with` safe to enter again. Gives the earlier statements that must then be redone."""
         redone: list[ast.stmt] = []
         for old_item, item in zip(old.items, node.items):
-            file, name = _bound_file(self.frame, old_item), getattr(old_item.optional_vars, "id", "")
+            file, name = bound_file(self.frame, old_item), getattr(old_item.optional_vars, "id", "")
             if name and (closed := self.frame.locals.get(name)) is not None:
                 renew = calling(_renew, holding(self.callees), holding(closed), ast.Name(name, ast.Load()))
                 redone.append(ast.Expr(renew))
             if file is None:
                 continue
-            mode, is_target = str(getattr(file, "mode", "w")), _mentions(chain[-1], name)
+            mode, is_target = str(getattr(file, "mode", "w")), mentions(chain[-1], name)
             loops = [each for each in chain[:-1] if isinstance(each, (ast.For, ast.While))]
             goes_on = not is_target or (bool(loops) and self.repeated is None)
             if "a" in mode:
                 redone += (
                     [ast.Expr(calling(drop_partial_pickle, ast.Name(name, ast.Load())))] if is_target else []
                 )
-            elif goes_on and mode[0] in "wx" and type(file).__module__ == "_io":
+            elif goes_on and mode[0] in "wx" and type(file).__module__ == "_io" and hasattr(file, "mode"):
                 item.context_expr = calling(_open_to_append, holding(file), ast.Constant(is_target))
             else:
                 if mode[0] == "x" or not isinstance(item.context_expr, ast.Call):
                     item.context_expr = calling(open, holding(file.name), ast.Constant("wb"))
                 earlier = node.body[: changed_range(old.body, chain[0], node.body).start]
-                redone += [each for each in earlier if _mentions(each, name) and each not in redone]
+                redone += [each for each in earlier if mentions(each, name) and each not in redone]
+                if any(isinstance(each, (ast.For, ast.While)) for each in redone):
+                    self.repeated = old
         return redone
 
     def runnable(self) -> Callable[[], Any]:

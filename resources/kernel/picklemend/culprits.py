@@ -5,22 +5,21 @@ from __future__ import annotations
 import enum
 import gc
 import sys
-from collections import Counter
 from dataclasses import dataclass
 from types import CodeType, FunctionType
 from typing import Any
 
-from .codes import fingerprint, global_names
+from .codes import global_names
 from .frames import MISSING
 from .paths import assignable_prefix, path_of, paths_to, places_of, trail_steps
 from .resources import resource_details
 from .sites import class_site, function_site
-from .walk import Culprit, Trail, class_captures, closure_of, found_by_name, wrapped_name
+from .staleness import standing_of
+from .walk import Culprit, class_captures, closure_of, wrapped_name
 
 UNNAMED = "the saved value"
 
 _MOST_PATHS = 5
-_TOO_DEEP = 150
 
 
 @dataclass
@@ -110,7 +109,7 @@ def _definition(group: Group, names: dict[str, object]) -> dict[str, Any]:
     value = group.members[0].value
     is_function = isinstance(value, FunctionType)
     site = function_site(value.__code__) if is_function else class_site(value)
-    standing = _standing(group.values)
+    standing = standing_of(group.values)
     module = value.__globals__ if is_function else getattr(sys.modules.get(value.__module__), "__dict__", {})
     captures = [closure_of(each) if is_function else class_captures(each) for each in group.values]
     lasting = captures[0] if is_function else class_captures(value, lasting=True)
@@ -167,46 +166,6 @@ def _factory_of(cls: type) -> str | None:
     return "namedtuple" if issubclass(cls, tuple) and hasattr(cls, "_fields") else None
 
 
-def _standing(values: list[Any]) -> str:
-    """Whether the name leads nowhere, or to a newer definition that is the same or changed."""
-    current: Any = found_by_name(values[0])
-    if current is MISSING or getattr(current, "__qualname__", None) != values[0].__qualname__:
-        return "missing"
-    if all(_shape(value) == _shape(current) for value in values):
-        return "same"
-    # A decorator's wrapper borrows the name of what it wraps, and is no later version of that.
-    functions = [each for each in (current, values[0]) if isinstance(each, FunctionType)]
-    return "missing" if any(each.__code__.co_name != each.__name__ for each in functions) else "changed"
-
-
-def _shape(value: Any, depth: int = 0) -> object:
-    """What two runs of the same definition have in common."""
-    value = getattr(value, "__func__", None) or getattr(value, "fget", None) or value
-    if depth > 4:
-        return type(value).__name__
-    if isinstance(value, FunctionType):
-        held = {name: part for name, part in closure_of(value).items() if name != "__class__"}
-        return (
-            fingerprint(value.__code__),
-            _shape([value.__defaults__, value.__kwdefaults__, held], depth + 1),
-        )
-    if isinstance(value, enum.Enum):
-        return (value.name, _shape(value.value, depth + 1))
-    if isinstance(value, type) and depth == 0:
-        members = {name: part for name, part in vars(value).items() if name not in _INCIDENTAL}
-        return ([base.__qualname__ for base in value.__bases__], _shape(members, 1))
-    if isinstance(value, dict):
-        return {repr(key): _shape(part, depth + 1) for key, part in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [_shape(part, depth + 1) for part in value]
-    if isinstance(value, (str, bytes, int, float, type(None))):
-        return repr(value)
-    return getattr(value, "__qualname__", type(value).__name__)
-
-
-_INCIDENTAL = ("__firstlineno__", "__slotnames__", "__doc__", "__annotations_cache__")
-
-
 def _owner(group: Group) -> dict[str, Any] | None:
     owner = group.owner
     if owner is None or isinstance(owner, (type, FunctionType)) or not hasattr(owner, "__dict__"):
@@ -230,44 +189,3 @@ def viewed_mapping(view: object) -> Any:
 def _viewed_attribute(owner: object, culprit: Culprit) -> str | None:
     mapping = viewed_mapping(culprit.value) if culprit.kind == "view" else MISSING
     return next((name for name, part in vars(owner).items() if part is mapping), None)
-
-
-def describe_chain(deepest: Trail | None, root: str, names: dict[str, object]) -> dict[str, Any] | None:
-    """The class that repeats most along the deepest path, and the attributes that link it."""
-    steps = trail_steps(deepest)
-    if deepest is None or len(steps) < _TOO_DEEP:
-        return None
-    holders: list[Any] = [step[0] for step in steps if step[1] == "attribute"]
-    classes = Counter(type(holder[3]) for holder in holders)
-    cls = classes.most_common(1)[0][0] if classes else None
-    links = [step for step in steps if step[1] == "attribute" and type(step[0][3]) is cls]  # type: ignore[index]
-    nodes = [step[0][3] for step in links]  # type: ignore[index]
-    start = next((holder for holder in holders if type(holder[3]) is cls), deepest)
-    return {
-        "depth": len(steps),
-        "path": path_of(root, start),
-        "class": cls.__qualname__ if cls else None,
-        "links": sorted({name for node in nodes[:50] for name in _links_of(node)}),
-        "isTangled": _is_tangled(nodes),
-        "site": class_site(cls) if cls else None,
-        "places": places_of(names, lambda part: part is start[3]) if cls else None,
-    }
-
-
-def _is_tangled(nodes: list[Any]) -> bool:
-    """Whether a node links back to one before it, or holds others in a container."""
-    earlier: set[int] = set()
-    for node in nodes:
-        fields = getattr(node, "__dict__", {}).values()
-        containers = [field for field in fields if isinstance(field, (list, tuple, set, dict))]
-        items = (item for each in containers for item in (each.values() if isinstance(each, dict) else each))
-        if any(id(field) in earlier for field in fields) or any(type(item) is type(node) for item in items):
-            return True
-        earlier.add(id(node))
-    return False
-
-
-def _links_of(node: object) -> list[str]:
-    slots = {name: getattr(node, name, None) for name in getattr(type(node), "__slots__", ())}
-    fields = {**slots, **getattr(node, "__dict__", {})}
-    return [name for name, part in fields.items() if type(part) is type(node)]

@@ -131,6 +131,12 @@ class Frame:
         except Exception:
             return MISSING
 
+    def mentioned(self) -> dict[str, object]:
+        """The variables that the running statement names."""
+        nodes = own_nodes(self.statements[-1]) if self.statements else []
+        names = {node.id: self.look_up(node) for node in nodes if isinstance(node, ast.Name)}
+        return {name: value for name, value in names.items() if value is not MISSING}
+
     def text_of(self, node: ast.AST) -> str:
         return (ast.get_source_segment(self.source.python, node) if self.source else None) or ""
 

@@ -7,9 +7,11 @@ import io
 from difflib import SequenceMatcher
 from typing import Any, Callable
 
-from .continuation import Continuation, calling, can_continue, held, holding, lends_context, only_passes_on
+from .continuation import Continuation
 from .files import drop_partial_pickle
 from .frames import MISSING, Frame
+from .generated import calling, held, holding
+from .resumable import can_continue, lends_context, only_passes_on
 from .savers import Save, argument, call_into
 from .sources import Source, patched_counterpart
 

@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary
 
 from . import files
 from .actions import Mender
-from .continuation import held
 from .failure import Failure
+from .generated import held
 from .live import Changes
 from .resources import forget_types
 from .resume import Resumption
@@ -169,7 +169,7 @@ class Session:
         try:
             self._note_mended(failure, changes)
             patched = {change["target"]: self._patch(change) for change in changes}
-            mender = Mender(found.groups, patched, self._changes)
+            mender = Mender(found.groups, patched, self._changes, found.frames)
             for action in actions:
                 getattr(mender, action.pop("do"))(**action)
             if found.error is not None:

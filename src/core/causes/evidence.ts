@@ -163,9 +163,7 @@ export const failureFacts = z.object({
   cell: ranSource.nullable(),
   seconds: z.number().nullable(),
   /** The innermost statement of the user's own that led to the error. */
-  statement: z
-    .object({ source: ranSource, opening: z.string(), ordinal: z.number(), call: z.string().nullable() })
-    .nullable(),
+  statement: z.object({ source: ranSource, opening: z.string(), ordinal: z.number() }).nullable(),
   /** Null where the cell can't be resumed. `repeats` is the statement that would start over. */
   resume: z.object({ repeats: z.string().nullable() }).nullable(),
   save: saveFacts.nullable(),

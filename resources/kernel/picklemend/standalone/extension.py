@@ -7,9 +7,9 @@ import io
 import warnings
 from typing import Any, Iterator
 
-from ..continuation import held
 from ..failure import Failure
 from ..frames import chain_of
+from ..generated import held
 from ..resources import forget_types
 from ..savers import find_save
 from ..sources import shell

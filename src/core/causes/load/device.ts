@@ -1,6 +1,6 @@
 import { argumentsOf } from '../../python/syntax';
 import { someOf } from '../file/told';
-import { neededLoader } from './loader';
+import { neededLoader } from './loaders';
 import type { LoadCase, Obstacle } from './obstacle';
 import type { LoadPatch } from './patch';
 

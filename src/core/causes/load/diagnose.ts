@@ -6,14 +6,17 @@ import type { FailureFacts, Surroundings } from '../evidence';
 import type { Verdict } from '../remedy';
 import { device } from './device';
 import { endlessGetattr } from './endless-getattr';
-import { folder, python2, textMode, wrongArgument, wrongLoader } from './loader';
+import { folder } from './folder';
 import { missing } from './missing';
 import { moved } from './moved';
 import { fromFile, type LoadCase, type LoadCause, type Obstacle } from './obstacle';
+import { python2 } from './python2';
 import { specialToken } from './special-token';
+import { textMode } from './text-mode';
 import { protocol, versionSkew } from './version-skew';
 import { verdictsFor } from './ways';
 import { weightsOnly } from './weights-only';
+import { wrongArgument, wrongLoader } from './wrong-loader';
 
 /** The kernel's side of a diagnosis. */
 export interface LoadingKernel {

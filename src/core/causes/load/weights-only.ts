@@ -1,6 +1,6 @@
 import { pythonString } from '../../python/syntax';
 import { someOf } from '../file/told';
-import { neededLoader } from './loader';
+import { neededLoader } from './loaders';
 import { standInFor } from './moved';
 import { inBackticks, type LoadCase, type NeededName, type Obstacle, type Way } from './obstacle';
 import type { LoadPatch } from './patch';

@@ -1,0 +1,108 @@
+"""The evidence for a failed save, or for a value that is checked before any error."""
+
+from __future__ import annotations
+
+import gc
+import os
+import re
+from types import CodeType, FunctionType
+from typing import Any, Dict, List, Tuple
+
+from .chains import describe_chain
+from .codes import all_codes
+from .culprits import UNNAMED, Group, describe, describe_code, grouped
+from .files import born_at, path_of_file
+from .frames import MISSING, Frame
+from .savers import Save
+from .sites import function_site
+from .walk import Walk, walk
+from .workers import needs_module
+
+# The facts, and the culprits behind them in the same order.
+SaveFacts = Tuple[Dict[str, Any], List[Group]]
+
+_UNSAVED: dict[str, Any] = {
+    "saver": "pickle.dumps",
+    "mode": "pickle",
+    "valueText": None,
+    "path": None,
+    "overwrote": False,
+    "spawns": False,
+    "libraries": [],
+    "isModule": False,
+}
+
+
+def describe_value(name: str, value: object) -> SaveFacts:
+    return _with_culprits(_UNSAVED, walk(value, "pickle"), name, {name: value}, may_be_too_deep=True)
+
+
+def describe_save(error: BaseException, save: Save, frame: Frame | None, started: float | None) -> SaveFacts:
+    """`frame` is the innermost of the user's own, and `started` is when its cell began."""
+    names = frame.mentioned() if frame else {}
+    by_user = save.is_direct and bool(save.callers) and save.callers[-1] is frame
+    text = frame.text_of(save.value_node) if frame and by_user and save.value_node else ""
+    root = next((name for name, value in names.items() if value is save.value), None) or text
+    if not root or len(root) > 40 or "\n" in root:
+        root = UNNAMED
+    path, for_workers = path_of_file(save.file), save.saver.name == "multiprocessing"
+    facts = {
+        "saver": save.saver.name,
+        "mode": save.mode,
+        "valueText": text or None,
+        "path": path,
+        "overwrote": path is not None and _overwrote(save, path, started),
+        "spawns": for_workers and needs_module(save.callers, frame),
+        "libraries": sorted({each.module.split(".")[0] for each in save.callers if not each.is_users}),
+        "isModule": hasattr(type(save.value), "state_dict"),
+    }
+    if save.value is not MISSING:
+        found = walk(save.value, save.mode, for_workers=for_workers)
+        return _with_culprits(
+            facts, found, root, names, isinstance(error, RecursionError) or "recursion" in str(error)
+        )
+    culprits = [describe_code(code, name) for code, name in _named_in_message(error, save)]
+    facts, _ = _with_culprits(facts, Walk(complete=False), root, names, may_be_too_deep=False)
+    return {**facts, "culprits": culprits}, [Group([]) for _ in culprits]
+
+
+def _with_culprits(
+    facts: dict[str, Any], found: Walk, root: str, names: dict[str, object], may_be_too_deep: bool
+) -> SaveFacts:
+    groups = grouped(list(found.culprits.values()))
+    return {
+        **facts,
+        "root": root,
+        "complete": found.complete,
+        "mainNames": sorted(found.main_names),
+        "culprits": [describe(group, root, names) for group in groups],
+        "chain": describe_chain(found.deepest, root, names) if may_be_too_deep else None,
+    }, groups
+
+
+def _named_in_message(error: BaseException, save: Save) -> list[tuple[CodeType, str]]:
+    """The value was a temporary and is gone, so only the message can say which definition it was."""
+    named = re.search(r"(?:local object '|<(?:function|class) '?(?:__main__\.)?)([\w.<>]+)", str(error))
+    if not named:
+        return []
+    frame, qualified = save.callers[-1], named.group(1)
+    functions = (each for each in gc.get_objects() if type(each) is FunctionType)
+    address = re.search(r" at (0x[0-9a-fA-F]+)", str(error))
+    makers = []
+    for function in functions:
+        if address and id(function) == int(address.group(1), 16) and function.__qualname__ == qualified:
+            return [(function.__code__, qualified)]
+        if qualified.startswith(function.__qualname__ + ".<locals>."):
+            makers.append(function.__code__)
+    codes = {id(code): code for maker in makers or [frame.code] for code in all_codes(maker)}
+    alike = [code for code in codes.values() if code.co_name == qualified.split(".")[-1]]
+    return [(code, qualified) for code in alike if (function_site(code) or {}).get("name") == qualified]
+
+
+def _overwrote(save: Save, path: str, started: float | None) -> bool:
+    if not os.path.isfile(path) or "a" in str(getattr(save.file, "mode", "w")):
+        return False
+    born, changed = born_at(path), os.stat(path).st_mtime
+    # File times are coarser than the clock.
+    started = started - 0.02 if started else changed - 2
+    return born is not None and born < started <= changed
