@@ -1,10 +1,14 @@
 import react from '@vitejs/plugin-react';
 import { defineConfig } from 'electron-vite';
 
+// Each bundle lists the packages inside it, with their licences.
+const license = { fileName: 'THIRD-PARTY-NOTICES.md' };
+
 export default defineConfig({
   main: {
     build: {
       target: 'node20',
+      license,
       rolldownOptions: {
         input: { index: 'src/index.ts', cli: 'src/cli/main.ts', desktop: 'src/main/desktop.ts' },
       },
@@ -19,6 +23,6 @@ export default defineConfig({
   renderer: {
     plugins: [react()],
     // `serve` shows the page in any current browser, not only in Electron's Chromium.
-    build: { target: 'es2023', minify: true, chunkSizeWarningLimit: 4000 },
+    build: { target: 'es2023', minify: true, license, chunkSizeWarningLimit: 4000 },
   },
 });

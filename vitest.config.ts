@@ -13,7 +13,11 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/{ml,e2e,upstream}/**'] },
+        test: {
+          name: 'unit',
+          include: ['test/**/*.test.ts'],
+          exclude: ['test/{ml,e2e,upstream,install}/**'],
+        },
       },
       {
         extends: true,
@@ -25,6 +29,7 @@ export default defineConfig({
         },
       },
       { extends: true, test: { name: 'ml', include: ['test/ml/**/*.test.ts'] } },
+      { extends: true, test: { name: 'install', include: ['test/install/*.test.ts'], testTimeout: 300_000 } },
       { extends: true, test: { name: 'e2e', include: ['test/e2e/**/*.test.ts'] } },
     ],
   },

@@ -1,6 +1,6 @@
 // Builds the JupyterLab extension into out/lab. Vite bundles the sources, with the Python and wasm that they
 // import. Jupyter's builder then wraps that bundle so that a JupyterLab can load it and lend it its own modules.
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'vite';
 import { root, run, say } from './lib/project.mjs';
@@ -10,6 +10,7 @@ const FROM_JUPYTERLAB = {
   '@jupyterlab/services': '^7.1.0',
   '@lumino/widgets': '^2.3.0',
 };
+const NOTICES = 'THIRD-PARTY-NOTICES.md';
 const modules = join(root, 'node_modules');
 const stage = join(root, 'out', 'lab-stage');
 
@@ -24,6 +25,7 @@ try {
       outDir: stage,
       target: 'es2023',
       minify: false,
+      license: { fileName: NOTICES },
       reportCompressedSize: false,
       lib: { entry: 'src/lab/index.ts', formats: ['es'], fileName: 'index' },
       rolldownOptions: { external: Object.keys(FROM_JUPYTERLAB) },
@@ -49,7 +51,7 @@ try {
     run(process.execPath, args, { stdio: ['ignore', 2, 2] });
     say("The JupyterLab extension couldn't be built.");
     process.exitCode = 1;
-  }
+  } else copyFileSync(join(stage, NOTICES), join(root, 'out', 'lab', NOTICES));
 } finally {
   rmSync(stage, { recursive: true, force: true });
 }

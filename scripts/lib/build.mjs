@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import lockfile from 'proper-lockfile';
 import { root, run, runTool, say } from './project.mjs';
@@ -34,6 +34,11 @@ export function build(args = [], options = {}) {
   const env = { ...process.env, NODE_ENV: 'production' };
   if (!runTool('electron-vite', 'electron-vite', ['build', ...args], { ...options, env })) return false;
   if (!run(process.execPath, [LAB_BUILD], { ...options, env })) return false;
+  // Monaco has other projects' code inside its own package, which a bundler's list can't see.
+  copyFileSync(
+    join(root, 'node_modules', 'monaco-editor', 'ThirdPartyNotices.txt'),
+    join(root, 'out', 'renderer', 'THIRD-PARTY-NOTICES-MONACO.txt'),
+  );
   writeFileSync(STAMP, digest);
   return true;
 }

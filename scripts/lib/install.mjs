@@ -29,6 +29,8 @@ export function installPackages() {
   say('Installing npm packages');
   // No package needs its install script: tree-sitter-python's would compile C, and only its wasm is used.
   const args = ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'];
+  // `npm install -g` from a git URL hands its own setting down to this script.
+  args.push('--global=false', '--location=project');
   const npm = process.env.npm_execpath;
   const options = { stdio: ['ignore', 2, 2] };
   const installed = npm?.endsWith('npm-cli.js')

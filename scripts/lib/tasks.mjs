@@ -28,6 +28,14 @@ export const tasks = {
   demo: (args) => runCli(['demo', ...args]),
   dev: develop,
   build,
+  prepare: buildIfStale,
+
+  /** For this system. Downloads Electron. */
+  async installers(args) {
+    return (
+      (await buildIfStale()) && runTool('electron-builder', 'electron-builder', ['--publish=never', ...args])
+    );
+  },
 
   /** With arguments, which are vitest's, the plugin's tests are left out. */
   async test(args) {
@@ -47,6 +55,11 @@ export const tasks = {
     await (await pythons()).testPython();
     await (await pythons()).labPython();
     return (await buildIfStale()) && vitest('e2e', args);
+  },
+
+  async 'test:install'(args) {
+    await (await pythons()).testPython();
+    return (await buildIfStale()) && vitest('install', args);
   },
 
   async screenshots() {

@@ -18,6 +18,7 @@ export function confineToWorkbench(session: Session, origin: string): void {
   app.on('web-contents-created', (_event, contents) => {
     contents.setWindowOpenHandler(() => ({ action: 'deny' }));
     contents.on('will-attach-webview', (event) => event.preventDefault());
+    contents.on('will-redirect', (event) => event.preventDefault());
     // A reload is the only navigation that the page needs.
     contents.on('will-frame-navigate', (event) => {
       if (!event.isMainFrame || event.url !== contents.getURL()) event.preventDefault();

@@ -16,6 +16,7 @@ export class WorkbenchWindow {
     }
     const window = new BrowserWindow({
       title: 'Picklemend',
+      icon: join(app.getAppPath(), 'resources', 'icon.png'),
       width: 1280,
       height: 820,
       minWidth: 720,

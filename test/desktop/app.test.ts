@@ -164,6 +164,7 @@ test('the page may reload and copy, but not navigate, open windows or ask for mo
     navigates('file:///last.pt'),
     navigates(url, false),
   ]).not.toContain(true);
+  expect(emit(window.contents, 'will-redirect', { url: 'https://example.org/' })).toBe(false);
   expect(emit(window.contents, 'will-attach-webview')).toBe(false);
   expect(window.contents.windowOpenHandler()).toEqual({ action: 'deny' });
 
