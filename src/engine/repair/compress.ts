@@ -1,5 +1,3 @@
-// oxlint-disable-next-line typescript/triple-slash-reference
-/// <reference path="./untyped-packers.d.ts" />
 import { pipeline, type Transform } from 'node:stream';
 import { crc32, createDeflate, createGzip } from 'node:zlib';
 import type { Compression } from '../../core/checkpoint/bytes/compression';
@@ -12,7 +10,6 @@ type Packer = (content: ByteSource) => AsyncIterable<Uint8Array>;
 
 /** joblib's default. Higher levels take several times as long, and gain almost nothing on weights. */
 const ZLIB = { level: 3, chunkSize: 1024 * 1024 };
-const BZ2_BLOCK = 900_000;
 const LZ4_FRAME = 4 * 1024 * 1024;
 
 /** Formats whose copy keeps the format, but is barely smaller than its content. */
@@ -29,9 +26,9 @@ const PACKERS: Record<Compression, Packer> = {
   lzma: literalLzma,
   zstd: storedZstd,
   async *bz2(content) {
-    const packer = new (await import('bzip2-wasm')).default();
-    await packer.init();
-    for await (const chunk of chunksOf(content, BZ2_BLOCK)) yield packer.compress(chunk, 9, 2 * BZ2_BLOCK);
+    const { BZ2_BLOCK, bzip2Packer } = await import('./bzip2');
+    const pack = await bzip2Packer();
+    for await (const chunk of chunksOf(content, BZ2_BLOCK)) yield pack(chunk);
   },
   async *lz4(content) {
     const { default: lz4 } = await import('lz4js');
