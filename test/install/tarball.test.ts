@@ -16,7 +16,7 @@ import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { fixture } from '../support/checkpoints';
-import { writeNotebook } from '../support/jupyter';
+import { openNotebook, startTestServer, writeNotebook } from '../support/jupyter';
 import { testPython } from '../support/python';
 import { connect } from '../workbench/client';
 
@@ -116,28 +116,42 @@ test('is a library with types', async () => {
   expect(await node('use.js')).toBe('0,-3,100\n');
 });
 
-test("displays in Deno's Jupyter kernel", async ({ skip }) => {
+test("works and displays in Deno's Jupyter kernel", async ({ skip }) => {
   if (spawnSync('deno', ['--version'], { env }).error) {
     process.stderr.write('Skipped the test in a JavaScript kernel, which needs deno on the PATH.\n');
     return skip();
   }
   writeFileSync(join(project, 'markup.pkl'), '(dp0\nV<img src=x>\np1\nI1\ns.');
+  const { server, root, close } = await startTestServer();
+  onTestFinished(close);
+  await writeNotebook(join(root, 'train.ipynb'), [
+    'import pickle\nmodel = [lambda: 1]',
+    'pickle.dumps(model)',
+  ]);
+  const user = await openNotebook(server, 'train.ipynb');
+  onTestFinished(user.dispose);
+  await user.runAll();
   const cells = [
-    "import { explain, openCheckpoint } from 'picklemend';",
+    "import { attach, explain, openCheckpoint, repair } from 'picklemend';",
     "await openCheckpoint('markup.pkl')",
     `const tensor = await (await openCheckpoint(${JSON.stringify(fixture('dtypes.pt'))})).tensor('int8'); tensor`,
     'await tensor.toTypedArray()',
     "(await explain('EOFError: Ran out of input'))[0]",
+    `(await repair(${JSON.stringify(fixture('cuda.pt'))}, { output: 'cpu.pt', toCpu: true })).changes`,
+    `const notebook = await attach(${JSON.stringify({ server: server.baseUrl, token: server.token })});
+     await notebook.mend(await notebook.problem())`,
   ];
   const kernel = ['deno', 'jupyter', '--kernel', '--conn', '{connection_file}'];
   const script = resolve('test/install/run_cells.py');
   const shown = JSON.parse(await run(await testPython(), [script, JSON.stringify([kernel, cells])]));
-  const [, checkpoint, tensor, array, diagnosis] = shown;
+  const [, checkpoint, tensor, array, diagnosis, changes, mended] = shown;
   expect(checkpoint['text/html']).toContain('<code>&#60;img src=x&#62;</code>');
   expect(checkpoint['text/plain']).toContain('<img src=x>  int  1');
   expect(tensor['text/html']).toContain('<code>-3</code>');
   expect(array['text/plain']).toContain('Int8Array(3)');
   expect(diagnosis['text/html']).toContain('<code>truncated</code>');
+  expect(changes['text/plain']).toContain('cuda:0');
+  expect(mended['text/plain']).toContain('"fixed"');
 });
 
 test('the plugin installs with pip, and names a culprit in IPython', async () => {

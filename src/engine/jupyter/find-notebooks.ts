@@ -65,7 +65,7 @@ export async function notebookFinder(query: NotebookQuery): Promise<NotebookFind
     async atStart(tell) {
       const { running, servers, failures } = await look();
       if (servers === 0)
-        throw new UserError('No Jupyter server runs on this machine; start one, or give --server.');
+        throw new UserError('No Jupyter server runs on this machine; start one, or give a server address.');
       if (servers === 1 && failures.length > 0) throw failures[0];
       for (const failure of failures) tell(messageOf(failure));
       if (wanted !== undefined && running.length === 0)
