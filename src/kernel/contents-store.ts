@@ -1,8 +1,9 @@
 import type { ServerConnection } from '@jupyterlab/services';
 import { z } from 'zod';
-import { UserError } from '../core/errors';
+import { messageOf, UserError } from '../core/errors';
 import { editCells } from '../core/notebook/edit';
 import { readCells } from '../core/notebook/read';
+import { latin1, utf8Bytes } from '../core/pickle/text';
 import type { NotebookStore } from './notebook-store';
 import { askServer, encodePath } from './server-request';
 
@@ -33,13 +34,46 @@ export function contentsStore(
         await beforeWrite?.(text);
         // The server ignores If-Match, so this narrows the gap before the write but can't close it.
         if (versionOf(await get(settings, path, 'content=0', fileVersion)) !== version) continue;
-        const body = { type: 'file', format: 'text', content };
-        await askServer(settings, { path: contentsPath(path), method: 'PUT', body, reply: fileVersion });
-        return;
+        return replaceText(settings, path, text, content);
       }
       throw new UserError(`${path} keeps changing on disk; stop what is saving it and try again.`);
     },
   };
+}
+
+/**
+ * Jupyter writes in place, and restores its own copy after some failures only: a disk that fills up as the
+ * last bytes are flushed leaves the notebook cut short. So a failed write is read back.
+ */
+async function replaceText(
+  settings: ServerConnection.ISettings,
+  path: string,
+  before: string,
+  after: string,
+): Promise<void> {
+  const put = (content: string) =>
+    askServer(settings, {
+      path: contentsPath(path),
+      method: 'PUT',
+      body: { type: 'file', format: 'text', content },
+      reply: fileVersion,
+    });
+  try {
+    await put(after);
+  } catch (error) {
+    // As bytes, since the cut may fall inside a character.
+    const left = await get(settings, path, 'format=base64', textFile).catch(() => undefined);
+    if (!left) throw error;
+    const [found, wanted] = [atob(left.content), latin1(utf8Bytes(after))];
+    // Only the answer was lost.
+    if (found === wanted) return;
+    if (wanted.startsWith(found)) {
+      await put(before).catch(() => {
+        throw new UserError(`${path} was cut short, and could not be put back. ${messageOf(error)}`);
+      });
+    }
+    throw new UserError(`${path} could not be written, so it was not changed. ${messageOf(error)}`);
+  }
 }
 
 export async function readNotebookText(

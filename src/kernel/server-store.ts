@@ -61,11 +61,14 @@ export class ServerStore implements NotebookStore {
     const { backUp } = this.options;
     let backup: string | undefined;
     const keep = async (text: string) => void (backup = patches ? await backUp?.(text) : undefined);
-    await contentsStore(this.settings, this.path, keep).apply(edits);
-    return [
-      ...(place === 'maybe-open' ? [RELOAD_NOTE] : []),
-      ...(backup ? [`The notebook as it was is kept at ${backup}.`] : []),
-    ];
+    const backupNotes = () => (backup ? [`The notebook as it was is kept at ${backup}.`] : []);
+    try {
+      await contentsStore(this.settings, this.path, keep).apply(edits);
+    } catch (error) {
+      if (error instanceof UserError) error.message = [error.message, ...backupNotes()].join(' ');
+      throw error;
+    }
+    return [...(place === 'maybe-open' ? [RELOAD_NOTE] : []), ...backupNotes()];
   }
 
   async run(cells: NotebookCell[]): Promise<boolean> {

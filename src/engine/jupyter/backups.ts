@@ -16,8 +16,10 @@ export async function backUpNotebook(folder: string, notebookPath: string, text:
   const path = join(folder, `${moment}-${randomBytes(2).toString('hex')}-${name}.ipynb`);
   try {
     await mkdir(folder, { recursive: true, mode: 0o700 });
-    await writeFile(path, text, { mode: 0o600, flag: 'wx' });
+    await writeFile(path, text, { mode: 0o600, flag: 'wx', flush: true });
   } catch (error) {
+    // Half a copy would pass for a backup.
+    await rm(path, { force: true }).catch(() => {});
     throw new UserError(
       `No backup could be written (${messageOf(error)}), so the notebook was not changed; set PICKLEMEND_DATA_DIR to a folder that you can write to.`,
     );
