@@ -12,7 +12,7 @@ export interface Destination {
   force: boolean;
 }
 
-export async function refuseToOverwrite({ output, inputs, force }: Destination): Promise<void> {
+async function refuseToOverwrite({ output, inputs, force }: Destination): Promise<void> {
   const existing = await stat(output, { bigint: true }).catch(() =>
     lstat(output, { bigint: true }).catch(() => undefined),
   );

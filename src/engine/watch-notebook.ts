@@ -7,7 +7,7 @@ import { connectKernel } from '../kernel/connect';
 import { readNotebookText } from '../kernel/contents-store';
 import type { JupyterServer, Problem, Whereabouts } from '../kernel/problem';
 import { serverSettings } from '../kernel/server';
-import { askServer, Missing, Refusal } from '../kernel/server-request';
+import { askServer, Missing, LoginRefused } from '../kernel/server-request';
 import { ServerStore } from '../kernel/server-store';
 import { storedProblems } from '../kernel/stored-problems';
 import { backUpNotebook } from './jupyter/backups';
@@ -81,7 +81,7 @@ export class WatchedNotebook extends Attachment {
         wasDown = false;
       } catch (error) {
         // A server that was started again has new kernels, and most often a new token.
-        if (error instanceof Missing || error instanceof Refusal) this.kernel.dispose();
+        if (error instanceof Missing || error instanceof LoginRefused) this.kernel.dispose();
         wasDown = true;
       }
     }

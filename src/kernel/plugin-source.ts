@@ -13,7 +13,7 @@ const modules = Object.fromEntries(
 const serialised = JSON.stringify({ __init__: '', ...modules });
 
 /** Named after its content, so that two versions of Picklemend can share a kernel. */
-export const PLUGIN_PACKAGE = `_picklemend_${hash(serialised)}`;
+const PLUGIN_PACKAGE = `_picklemend_${hash(serialised)}`;
 
 /** One expression that installs the plugin in memory, unless it is there, and binds no name of the user's. */
 export const INSTALL_PLUGIN = `__import__("builtins").exec(${JSON.stringify(bootstrap)}, {"package": "${PLUGIN_PACKAGE}", "sources": ${JSON.stringify(serialised)}})`;

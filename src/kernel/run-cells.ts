@@ -1,5 +1,4 @@
 import { KernelMessage } from '@jupyterlab/services';
-import type { CellOutput } from '../core/notebook/cells';
 import { UserError } from '../core/errors';
 import { connectKernel } from './connect';
 import type { JupyterServer } from './problem';
@@ -8,7 +7,6 @@ import { serverSettings } from './server';
 export interface CellRun {
   status: 'ok' | 'error' | 'aborted';
   executionCount: number | null;
-  outputs: CellOutput[];
   /** Everything that the cell printed. */
   text: string;
   error?: { name: string; message: string };
@@ -41,19 +39,14 @@ export async function connectCellRunner(server: JupyterServer, kernelId: string)
     async run({ source, id }, onText) {
       const request = { code: source, stop_on_error: true, allow_stdin: false };
       const future = kernel.requestExecute(request, true, id === undefined ? {} : { cellId: id });
-      const outputs: CellOutput[] = [];
       let text = '';
       future.onIOPub = (message) => {
-        const type = message.header.msg_type;
-        if (!['stream', 'display_data', 'execute_result', 'error'].includes(type)) return;
-        const { transient: _transient, ...content } = message.content as Record<string, unknown>;
-        outputs.push({ ...content, output_type: type });
         if (!KernelMessage.isStreamMsg(message)) return;
         text += message.content.text;
         onText?.(message.content.text);
       };
       const { content } = await Promise.race([lost, future.done]);
-      const run = { executionCount: content.execution_count ?? null, outputs, text };
+      const run = { executionCount: content.execution_count ?? null, text };
       if (content.status !== 'error') return { ...run, status: content.status === 'ok' ? 'ok' : 'aborted' };
       return { ...run, status: 'error', error: { name: content.ename, message: content.evalue } };
     },

@@ -13,8 +13,7 @@ export interface ServerRequest<Reply> {
   timeoutMs?: number;
 }
 
-export class NoAnswer extends UserError {}
-export class Refusal extends UserError {}
+export class LoginRefused extends UserError {}
 export class Missing extends UserError {}
 
 const errorBody = z.object({ message: z.string().min(1) });
@@ -42,7 +41,7 @@ export async function askServer<Reply>(
     const advice = baseUrl.startsWith('https')
       ? 'it runs, and that its certificate is trusted (NODE_EXTRA_CA_CERTS names a file of more to trust)'
       : 'it is running';
-    throw new NoAnswer(`No Jupyter server answers at ${baseUrl}; check that ${advice}.`);
+    throw new UserError(`No Jupyter server answers at ${baseUrl}; check that ${advice}.`);
   }
 
   const json = parseJson(text);
@@ -56,7 +55,7 @@ export async function askServer<Reply>(
     /\/login\b/.test(response.redirected ? response.url : '')
   ) {
     const what = settings.token ? 'refused the token or password' : 'needs a token or password';
-    throw new Refusal(
+    throw new LoginRefused(
       `The Jupyter server at ${baseUrl} ${what}; \`jupyter server list\` shows a server's token.`,
     );
   }

@@ -4,7 +4,8 @@ import { gunzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { CAUSE_IDS } from '../../src/core/causes/diagnosis';
-import { explainLog, explainLogBytes } from '../../src/core/causes/log';
+import { explainLog } from '../../src/core/causes/log';
+import { decodeLog } from '../../src/core/traceback/decode';
 import { runCli } from '../support/cli';
 import { testPython } from '../support/python';
 import { PASTES } from './pastes';
@@ -138,7 +139,7 @@ describe('pastes', () => {
   test('UTF-16 in both orders, with and without its mark', () => {
     for (const text of [LOCK, `\ufeff${LOCK}`]) {
       for (const bytes of [Buffer.from(text, 'utf16le'), Buffer.from(text, 'utf16le').swap16()]) {
-        expect(explainLogBytes(bytes)).toMatchObject([{ subject: '_thread.lock' }]);
+        expect(explainLog(decodeLog(bytes))).toMatchObject([{ subject: '_thread.lock' }]);
       }
     }
   });

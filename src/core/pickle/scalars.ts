@@ -1,7 +1,7 @@
 import { Kind, type Graph, type Node } from './graph';
 import { BULK_BYTES, PREVIEW_BYTES } from './limits';
 import { Op, opcodeOf, unsignedAt, type Opcode } from './opcodes';
-import { latin1, latin1Bytes, rawUnicodeEscape, unescapeBytes, utf8 } from './text';
+import { latin1, rawUnicodeEscape, unescapeBytes, utf8 } from './text';
 
 const scratch = new DataView(new ArrayBuffer(8));
 
@@ -150,10 +150,4 @@ export function spelledText(
     case 'string-escape':
       return unescapeBytes(latin1(bytes, start, end));
   }
-}
-
-/** Bytes of up to `BULK_BYTES`. */
-export function smallBytesOf(graph: Graph, node: Node): Uint8Array | undefined {
-  const text = isBulk(graph, node) ? undefined : stringOf(graph, node);
-  return text === undefined ? undefined : latin1Bytes(text);
 }

@@ -1,20 +1,20 @@
 import { z } from 'zod';
 import type { JupyterServer } from '../../kernel/problem';
 import { serverSettings } from '../../kernel/server';
-import { askServer, Refusal } from '../../kernel/server-request';
+import { askServer, LoginRefused } from '../../kernel/server-request';
 
 const TIMEOUT_MS = 15_000;
 
 /** Tries `token` as a token, then as a password. A password is traded for the server's cookies and dropped. */
 export async function logIn(server: JupyterServer): Promise<JupyterServer> {
   const { baseUrl, token } = server;
-  let refusal: unknown = new Refusal(`The Jupyter server at ${baseUrl} refused the password.`);
+  let refusal: unknown = new LoginRefused(`The Jupyter server at ${baseUrl} refused the password.`);
   // What a header can't carry is no token.
   if (/^[!-~]*$/.test(token)) {
     try {
       return await checked(server);
     } catch (error) {
-      if (!(error instanceof Refusal) || !token) throw error;
+      if (!(error instanceof LoginRefused) || !token) throw error;
       refusal = error;
     }
   }

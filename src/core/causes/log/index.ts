@@ -1,4 +1,3 @@
-import { decodeLog } from '../../traceback/decode';
 import type { Chain } from '../../traceback/logged';
 import { readChains } from '../../traceback/parse';
 import type { Diagnosis } from '../diagnosis';
@@ -64,11 +63,6 @@ export function explainLog(text: string): Diagnosis[] {
   return [...readings.values()].flatMap(({ cause, title, explanation, subject }) =>
     told(cause, title, explanation, subject?.slice(0, 200)),
   );
-}
-
-/** The same for a log file, in UTF-8, UTF-16 or a one-byte code page. */
-export function explainLogBytes(bytes: Uint8Array): Diagnosis[] {
-  return explainLog(decodeLog(bytes));
 }
 
 const OF_A_SAVE = new Set(['lambda', 'local-function', 'local-class', 'library-local']);

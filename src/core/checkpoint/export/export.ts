@@ -10,7 +10,7 @@ import type { Value } from '../values/value';
 import { jsonChunks } from './json';
 import { unfold } from './unfold';
 
-export const EXPORT_FORMATS = ['safetensors', 'npy', 'json'] as const;
+const EXPORT_FORMATS = ['safetensors', 'npy', 'json'] as const;
 export type ExportFormat = (typeof EXPORT_FORMATS)[number];
 
 export interface ExportReport {

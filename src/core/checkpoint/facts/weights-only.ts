@@ -33,7 +33,7 @@ export const WEIGHTS_ONLY_NAMES: ReadonlySet<string> = new Set([
   ),
 ]);
 
-export const WEIGHTS_ONLY_OPCODES: ReadonlySet<string> = new Set<OpcodeName>([
+const WEIGHTS_ONLY_OPCODES: ReadonlySet<string> = new Set<OpcodeName>([
   'PROTO',
   'STOP',
   'GLOBAL',

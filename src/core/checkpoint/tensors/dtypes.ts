@@ -68,7 +68,7 @@ export const DTYPES: readonly Dtype[] = ROWS.map(([name, size, kind, numpy, safe
 
 const BY_NAME = new Map(DTYPES.map((dtype) => [dtype.name, dtype]));
 
-export const UINT8 = BY_NAME.get('uint8')!;
+const UINT8 = BY_NAME.get('uint8')!;
 export const FLOAT32 = BY_NAME.get('float32')!;
 export const OBJECT: Dtype = { name: 'object', size: 8, kind: 'object' };
 

@@ -24,7 +24,7 @@ export interface PickledDtype {
   bigEndian: boolean;
 }
 
-export const OBJECT_DATA: NoData = { layout: 'none', why: 'its elements are Python objects' };
+const OBJECT_DATA: NoData = { layout: 'none', why: 'its elements are Python objects' };
 
 const HOLDS_OBJECTS = 1;
 const RECONSTRUCT =

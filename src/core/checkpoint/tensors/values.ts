@@ -17,7 +17,7 @@ const FLOAT64 = dtypeNamed('float64')!;
 const MOST_SPARSE_ENTRIES = 2 ** 26;
 const MOST_UNSTORED_BYTES = 2 ** 30;
 
-export function wholeOf(shape: readonly number[]): Range[] {
+function wholeOf(shape: readonly number[]): Range[] {
   return shape.map((count) => ({ start: 0, count, step: 1 }));
 }
 

@@ -80,7 +80,7 @@ function bytesValue(graph: Graph, call: Node, literal: Node, type: string): Valu
 }
 
 /** A mapping's keys and values: set after the call, or passed to it as a dict or as a list of pairs. */
-export function mappingPairs(graph: Graph, node: Node): ArrayLike<Node> {
+function mappingPairs(graph: Graph, node: Node): ArrayLike<Node> {
   const pairs = graph.children(node, Role.Pairs);
   const first = pairs.length > 0 ? 0 : argumentOf(graph, node, 0);
   if (!isSequence(graph, first)) return first ? graph.children(first, Role.Pairs) : pairs;

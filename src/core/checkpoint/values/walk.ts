@@ -50,7 +50,7 @@ export function* walk(root: Value): Generator<Visit> {
 const MOST_STEPS = 200;
 
 /** The children passed on the way from the root. Of a very long way, only the last 200. */
-export function stepsTo(visit: Visit): Child[] {
+function stepsTo(visit: Visit): Child[] {
   const steps: Child[] = [];
   for (let at = visit; at.via && steps.length < MOST_STEPS; at = at.via.parent) steps.push(at.via.child);
   return steps.reverse();
