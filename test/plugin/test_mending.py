@@ -81,3 +81,19 @@ def test_never_writes_over_a_file_that_changed(tmp_path):
             write_text(str(path), before, "patched")
     write_text(str(path), "edited = 1\r\n", "patched = 1\r\n")
     assert path.read_bytes() == b"patched = 1\r\n" and len(list(tmp_path.iterdir())) == 1
+
+
+def test_frees_the_models_of_earlier_rounds_without_waiting_for_the_collector(notebook):
+    notebook.run("import gc, weakref\nclass Model: pass\nalive = []")
+    cell = (
+        "def train():\n"
+        "    model = Model()\n"
+        "    model.f, model.me = (lambda: 1), model\n"
+        "    alive.append(weakref.ref(model))\n"
+        "    gc.collect()\n"
+        "    pickle.dumps(model)\n"
+        "train()"
+    )
+    notebook.fail(cell)
+    notebook.fail(cell)
+    assert [each() is None for each in notebook["alive"]] == [True, False]

@@ -315,6 +315,13 @@ describe('declines, and offers a choice for', () => {
     await run.replays('assert [f() for f in pickle.loads(data)] == [0, 1]');
   });
 
+  it("a capturing subclass of tuple, whose items a factory's instance would lose", async () => {
+    const make =
+      'def make(unit):\n    class Pair(tuple):\n        def unit(self):\n            return unit\n    return Pair((1, 2))';
+    const run = await failing(`import pickle\n${make}\nvalue = [make("m")]${SAVE}`);
+    expect(grades(run)).toEqual(['choice leave-out']);
+  });
+
   it('a class that changed', async () => {
     const cls = (n: number) => `class A:\n    def n(self):\n        return ${n}`;
     const run = await failing(`import pickle\n${cls(1)}\nvalue = A()\n# %%\n${cls(2)}${SAVE}`);
@@ -322,6 +329,13 @@ describe('declines, and offers a choice for', () => {
     await run.mend('use-current-definition');
     await run.replays('assert pickle.loads(data).n() == 2');
   });
+});
+
+it('never runs a script again to mend what %run defined', async () => {
+  const files = { 'train.py': 'open("runs", "a").write("x")\nvalue = [lambda: 1]' };
+  const run = await failing('import pickle\n%run train.py\n# %%\npickle.dumps(value)', files);
+  expect(await run.watched.mend(run.problem.id, 'mend')).toMatchObject({ outcome: 'failed' });
+  expect([await run.read('runs'), await run.read('train.py')]).toEqual(['x', `${files['train.py']}\n`]);
 });
 
 it('falls back on the traceback where the object is out of reach', async () => {

@@ -219,7 +219,8 @@ def namespace_of(source: Source) -> dict[str, Any]:
         path = getattr(module, "__dict__", {}).get("__file__")
         if isinstance(path, str) and os.path.abspath(path) == source.path:
             return vars(module)
-    return vars(importlib.import_module(os.path.splitext(os.path.basename(source.path))[0]))
+    # Importing it now could run a script, training and all.
+    raise ValueError(f"{os.path.basename(source.path)} was run, not imported")
 
 
 def _as_before(code: CodeType, patched: Source, before: str) -> Source | None:

@@ -101,7 +101,15 @@ def describe_code(code: CodeType, qualified: str) -> dict[str, Any]:
             "module": "__main__",
         },
         **{"name": qualified, "site": function_site(code), "standing": "missing", "boundAs": []},
-        **{"captures": [], "wraps": None, "places": None, "made": None, "globals": [], "plainBase": False},
+        **{
+            "captures": [],
+            "wraps": None,
+            "places": None,
+            "made": None,
+            "globals": [],
+            "plainBase": False,
+            "savesPlainly": True,
+        },
     }
 
 
@@ -137,6 +145,7 @@ def _definition(group: Group, names: dict[str, object]) -> dict[str, Any]:
         "places": places_of(names, is_member) if from_library or standing != "missing" else None,
         "made": None if is_function else _factory_of(value),
         "globals": [name for name in global_names(value.__code__) if name in module] if is_function else [],
+        "savesPlainly": not is_function and _saves_plainly(value),
         "plainBase": not is_function and all(_has_plain_attributes(base) for base in value.__mro__),
     }
 
@@ -158,6 +167,12 @@ def _has_plain_attributes(cls: type) -> bool:
     """Whether a new attribute and constructor argument go unnoticed. scikit-learn reads the signature."""
     inspects = cls.__name__ == "BaseEstimator" or cls in (tuple, int, str, float, BaseException)
     return not inspects and not vars(cls).get("__slots__") and not isinstance(cls, enum.EnumMeta)
+
+
+def _saves_plainly(cls: type) -> bool:
+    """Whether an instance is saved as an empty object and its state, with no arguments to `__new__`."""
+    hooks = ("__reduce__", "__reduce_ex__", "__getnewargs__", "__getnewargs_ex__")
+    return not any(hook in vars(base) for base in cls.__mro__[:-1] for hook in hooks)
 
 
 def _factory_of(cls: type) -> str | None:

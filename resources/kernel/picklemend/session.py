@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import subprocess
 import sys
@@ -45,6 +46,7 @@ class Session:
         self._last_mended: int | None = None
         self._changes, self._file_changes = Changes(), Changes()
         self._cells_since_mend = 0
+        self._has_garbage = False
         self._resumption: Resumption | None = None
         self._paths: list[str] = []
         self._resumed_at = 0.0
@@ -59,12 +61,18 @@ class Session:
             return
         self._cells_since_mend += 1
         is_late = self._cells_since_mend > _CELLS_TO_UNDO_WITHIN
-        if is_late:
-            self._changes = Changes()
-        for number, failure in list(self._failures.items()):
-            ran = self._failed_cells.get(failure)
-            if ran and (is_late if ran.mended_as else ran.ran_again):
-                self._failures[number] = self._remains_of(failure)
+        if self._cells_since_mend == _CELLS_TO_UNDO_WITHIN + 1 and self._last_mended:
+            self._changes, self._has_garbage = Changes(), True
+        for number in list(self._failures):
+            ran = self._failed_cells.get(self._failures[number])
+            is_past = is_late or number != self._last_mended
+            if ran and self._failures[number].error and (is_past if ran.mended_as else ran.ran_again):
+                self._failures[number] = self._remains_of(self._failures[number])
+                self._has_garbage = True
+        if self._has_garbage:
+            # Frames that were kept for a while are old garbage in cycles, which Python is slow to look at.
+            self._has_garbage = False
+            gc.collect()
 
     def _remains_of(self, failure: Failure) -> Failure:
         """Still answers whether the problem stands, but holds nothing of the user's."""
@@ -142,6 +150,7 @@ class Session:
 
     def release(self, failure: int) -> None:
         self._failures.pop(failure, None)
+        self._has_garbage = True
 
     def variables(self) -> list[dict[str, str]]:
         hidden = shell().user_ns_hidden

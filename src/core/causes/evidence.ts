@@ -45,6 +45,8 @@ const definitionCulprit = z.object({
   globals: z.array(z.string()),
   /** For a class: whether a new attribute and constructor argument would go unnoticed. */
   plainBase: z.boolean(),
+  /** For a class: whether an instance is saved as an empty object and its state. */
+  savesPlainly: z.boolean(),
 });
 
 const resourceCulprit = z.object({

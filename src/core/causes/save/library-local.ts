@@ -85,6 +85,7 @@ function hoistCopy(
     unit,
     node,
     takesAttributes: onlyBuilds,
+    hasOwnReduction: !culprit.savesPlainly,
     capturesAreHashable: culprit.captures.every((each) => each.hashable),
   };
   const scratchDraft = new Draft(scratch);

@@ -63,7 +63,13 @@ export const ownDefinition: SaveCause<DefinitionCulprit> = {
     const capturesAreHashable = culprit.captures.every(({ hashable }) => hashable);
     mending.hoists.push({
       culprit: index,
-      request: { ...place, passedGlobals, takesAttributes, capturesAreHashable },
+      request: {
+        ...place,
+        passedGlobals,
+        takesAttributes,
+        capturesAreHashable,
+        hasOwnReduction: !culprit.savesPlainly,
+      },
     });
   },
 };

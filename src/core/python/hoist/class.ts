@@ -236,7 +236,7 @@ function makeByFactory(
 ): Pick<HoistedClass, 'name' | 'factory' | 'restore'> {
   const { draft } = plan;
   const { unit, node } = place;
-  if (/__reduce(_ex)?__|__getnewargs|__new__/.test(node.text))
+  if (place.hasOwnReduction || /__reduce(_ex)?__|__getnewargs|__new__/.test(node.text))
     throw new Refusal('it has its own way of being made or pickled');
   const factory = captures.map((variable) => liveSourceOf(variable, references, node));
   const [className, step, statement] = [nameOf(node), unit.indentStep, statementOf(node)];

@@ -37,6 +37,8 @@ export type Hoisted = HoistedFunction | HoistedClass;
 export interface HoistRequest extends Place {
   /** For a class: whether its instances can take what it captures as ordinary attributes. */
   takesAttributes?: boolean;
+  /** For a class: whether it, or a base such as tuple, is pickled in a way of its own. */
+  hasOwnReduction?: boolean;
   /** For a class: whether what it captures can be the key of a cache. */
   capturesAreHashable?: boolean;
   /** Globals that a function must be given, because it is going to another module. */
