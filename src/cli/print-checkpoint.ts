@@ -1,6 +1,7 @@
 import colors from 'picocolors';
 import type { Diagnosis } from '../core/causes/diagnosis';
 import {
+  countOf,
   formatBytes,
   formatCount,
   type CheckpointSummary,
@@ -52,7 +53,7 @@ export function summaryLines(path: string, summary: CheckpointSummary): string[]
     [
       'Tensors',
       tensorCount > 0 &&
-        `${formatCount(tensorCount)}, with ${formatCount(parameters)} elements, on ${devices.join(', ')}`,
+        `${formatCount(tensorCount)}, with ${countOf(parameters, 'element')}, on ${devices.join(', ')}`,
     ],
     ['Written by', writers.join(', ')],
     [

@@ -22,6 +22,15 @@ async function json(...args: string[]) {
 }
 
 describe('inspect', () => {
+  test("counts a file's tensors for a person", async () => {
+    const folder = scratchFolder({
+      'one.pkl': Buffer.from('ctorch._utils\n_rebuild_meta_tensor_no_storage\n(ctorch\nfloat32\n))I00\ntR.'),
+    });
+    expect((await runCli(['inspect', join(folder, 'one.pkl')])).stdout).toContain(
+      '1, with 1 element, on meta',
+    );
+  });
+
   test('lists tensors with their statistics, or only the summary', async () => {
     const report = await json('inspect', fixture('views.pt'), '--stats');
     expect(report).toMatchObject({ status: 0, format: 'torch zip', complete: true, tensorCount: 7 });

@@ -110,3 +110,12 @@ test("what can't be read whole is never harmless", async () => {
   // A frame that ends inside an opcode, which Python's two unpicklers read differently.
   expect(await verdictOf(`\x80\x04\x95\x02\0\0\0\0\0\0\0${text('abc')}.`)).toBe('unreadable');
 });
+
+test.each([
+  ['torch.nested._internal.nested_tensor', '_rebuild_njt'],
+  ['torch.nested._internal.nested_tensor', 'NestedTensor'],
+  ['torch._dynamo.decorators', '_DimRange'],
+  ['torch.nn.parameter', 'UninitializedParameter'],
+])('jagged tensors and lazy layers raise no alarm: %s.%s', async (module, name) => {
+  expect(await verdictOf(`c${module}\n${name}\n(\x88tR.`)).toBe('harmless');
+});

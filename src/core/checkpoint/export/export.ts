@@ -36,7 +36,9 @@ export function exportFormatOf(path: string): ExportFormat {
 
 export async function planExport(value: Value, format: ExportFormat, task: Task = {}): Promise<ExportPlan> {
   if (format === 'json') return { format, tensors: 0, notes: [], chunks: jsonChunks(value, task) };
-  const tensors = value.tensor ? new Map([['tensor', value.tensor]]) : await tensorsByKey(value, task);
+  const { tensors, extra } = value.tensor
+    ? { tensors: new Map([['tensor', value.tensor]]), extra: [] }
+    : await tensorsByKey(value, task);
   if (tensors.size === 0)
     throw new UserError('There is no tensor to export; plain values go to a .json file.');
   for (const [key, tensor] of tensors) {
@@ -45,11 +47,26 @@ export async function planExport(value: Value, format: ExportFormat, task: Task 
         `The data of ${key} is missing from the file; export a part that is whole with --key.`,
       );
   }
-  return format === 'npy' ? planNpy(tensors, task) : planSafetensors(tensors, task);
+  const plan = format === 'npy' ? planNpy(tensors, task) : planSafetensors(tensors, task);
+  if (value.tensor && value.count > 0) {
+    const more = value.count > 1 ? ` and ${value.count - 1} more` : '';
+    plan.notes.push(`Only the elements are written, without the attribute ${value.child(0).label}${more}.`);
+  }
+  if (format === 'safetensors' && extra.length > 0) {
+    const more = extra.length > 1 ? ` and ${extra.length - 1} more` : '';
+    plan.notes.unshift(
+      `The model's state_dict() lacks ${extra[0]}${more}, so load_state_dict needs strict=False.`,
+    );
+  }
+  return plan;
 }
 
-/** Under every key that reaches each, so that tied weights keep all of theirs. */
-async function tensorsByKey(root: Value, task: Task): Promise<Map<string, Tensor>> {
+/** Under every key that reaches each, so that tied weights keep all of theirs. `extra` are the keys that a model's state dict would lack. */
+async function tensorsByKey(
+  root: Value,
+  task: Task,
+): Promise<{ tensors: Map<string, Tensor>; extra: string[] }> {
+  const extra: string[] = [];
   const tensors = new Map<string, Tensor>();
   const pacer = new Pacer(task);
   for (const event of unfold(root, () => true)) {
@@ -60,8 +77,9 @@ async function tensorsByKey(root: Value, task: Task): Promise<Map<string, Tensor
       throw new UserError(`Two values would both be named ${key}; export each with --key.`);
     if (tensors.set(key, event.value.tensor).size > MOST_KEYS)
       throw new UserError('There are over a million tensors; export a part with --key.');
+    if (event.way.some((child) => child.outsideStateDict)) extra.push(key);
   }
-  return tensors;
+  return { tensors, extra };
 }
 
 interface Entry {

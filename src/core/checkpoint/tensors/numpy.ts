@@ -16,7 +16,7 @@ import {
 import { DamageError } from '../../damage';
 import { bytesLiteralOf, bytesSourceOf, bytesTextOf } from '../bytes/pickled';
 import { Slice } from '../bytes/sources';
-import { numpyDtype, OBJECT, type Dtype } from './dtypes';
+import { dtypeNamed, numpyDtype, OBJECT, type Dtype } from './dtypes';
 import { contiguousStrides, MISSING_DATA, packedData, product, type NoData, type Tensor } from './tensor';
 
 export interface PickledDtype {
@@ -115,6 +115,18 @@ function reconstructed(graph: Graph, call: Node): Tensor | undefined {
     device: 'cpu',
     data,
   };
+}
+
+/** A masked array's state goes on with `mask, fill_value`. A record has a mask for each field, which is not read. */
+export function maskOf(graph: Graph, call: Node): Tensor | undefined {
+  if (calleeOf(graph, call) !== 'numpy.ma.core._mareconstruct') return undefined;
+  const state = stateOf(graph, call);
+  const array = arrayStateOf(graph, state);
+  if (!array || array.type.dtype.name.startsWith('void')) return undefined;
+  const { shape, fortran } = array;
+  const dtype = dtypeNamed('bool')!;
+  const data = dataIn(graph, itemOf(graph, state, 5), { dtype, bigEndian: false }, shape, fortran);
+  return { type: 'ndarray', dtype, shape, device: 'cpu', data };
 }
 
 /** `_frombuffer(data, dtype, shape, order[, axes])` */

@@ -225,7 +225,7 @@ export function torchTensorOf(context: TorchContext, call: Node, callee: string)
 
 /** The dict of attributes that a tensor's own call carries, if any. */
 export function tensorAttributesOf(graph: Graph, call: Node): Node {
-  return /_rebuild_(parameter_with_state|from_type(_v2)?)$/.test(calleeOf(graph, call) ?? '')
-    ? argumentOf(graph, call, 3)
-    : 0;
+  if (!/_rebuild_(parameter_with_state|from_type(_v2)?)$/.test(calleeOf(graph, call) ?? '')) return 0;
+  const state = argumentOf(graph, call, 3);
+  return graph.kind(state) === Kind.None ? 0 : state;
 }

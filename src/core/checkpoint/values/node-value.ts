@@ -12,7 +12,7 @@ import {
 import { itemOf } from '../../pickle/shapes';
 import type { PickleStream } from '../contents';
 import { countOf, formatBytes } from '../summary';
-import { objectElementsOf } from '../tensors/numpy';
+import { maskOf, objectElementsOf } from '../tensors/numpy';
 import { tensorAttributesOf } from '../tensors/torch';
 import type { ValueKind } from '../tree/rows';
 import { callValue } from './objects';
@@ -24,6 +24,7 @@ import {
   keyChild,
   NO_CHILDREN,
   NOTHING,
+  sectionOf,
   tensorValue,
   type Child,
   type Scalar,
@@ -65,13 +66,13 @@ function compoundValue(stream: PickleStream, node: Node): Value {
   if (kind === Kind.Call) {
     const tensor = stream.tensors.get(node);
     if (!tensor) return callValue(stream, node);
-    if (tensor.dtype.kind === 'object') {
-      return tensorValue(
-        tensor,
-        itemsSection(stream, graph.children(objectElementsOf(graph, node), Role.Items), '.flat'),
-      );
-    }
-    return tensorValue(tensor, attributesSection(stream, tensorAttributesOf(graph, node)));
+    const own =
+      tensor.dtype.kind === 'object'
+        ? itemsSection(stream, graph.children(objectElementsOf(graph, node), Role.Items), '.flat')
+        : attributesSection(stream, tensorAttributesOf(graph, node));
+    const mask = maskOf(graph, node);
+    if (!mask) return tensorValue(tensor, own);
+    return tensorValue(tensor, joined(own, sectionOf([attributeChild('mask', tensorValue(mask))])));
   }
   if (stream.tensors.has(node)) return tensorValue(stream.tensors.get(node)!);
   // A legacy torch file names a Module's class as ("module", class, file, source).

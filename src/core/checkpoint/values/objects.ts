@@ -1,5 +1,5 @@
 import { Kind, Role, type Graph, type Node } from '../../pickle/graph';
-import { isBulk, payloadOf, readString } from '../../pickle/scalars';
+import { isBulk, payloadOf, readString, textOf } from '../../pickle/scalars';
 import {
   argumentOf,
   argumentsOf,
@@ -112,10 +112,15 @@ function moduleValue(stream: PickleStream, call: Node, type: string): Value | un
   if (fields.length > MOST_MODULE_FIELDS) return undefined;
   const groups = MODULE_MEMBERS.map((name) => attributeOf(graph, call, name));
   if (groups.includes(0)) return undefined;
+  const unsaved = nonPersistentBuffersOf(graph, call);
+  const setting = (name: string, value: Value): Child => ({
+    ...attributeChild(name, value),
+    outsideStateDict: true,
+  });
   const member = (name: string, value: Value): Child =>
     /^\d+$/.test(name)
       ? { via: 'attribute', label: name, step: `[${name}]`, value }
-      : attributeChild(name, value);
+      : (unsaved.has(name) ? setting : attributeChild)(name, value);
   const members = groups.map((group) => pairsSection(stream, mappingPairs(graph, group), member));
   const settings: Node[] = [];
   const shown: string[] = [];
@@ -137,8 +142,18 @@ function moduleValue(stream: PickleStream, call: Node, type: string): Value | un
     kind: 'object',
     type,
     preview,
-    ...joined(...members, pairsSection(stream, settings, attributeChild)),
+    ...joined(...members, pairsSection(stream, settings, setting)),
   };
+}
+
+function nonPersistentBuffersOf(graph: Graph, module: Node): Set<string | undefined> {
+  const set = attributeOf(graph, module, '_non_persistent_buffers_set');
+  // Before protocol 4, a set is a call on a list.
+  const names =
+    graph.kind(set) === Kind.Set
+      ? graph.children(set, Role.Items)
+      : itemsOf(graph, argumentOf(graph, set, 0));
+  return new Set(Array.from(names.subarray(0, MOST_MODULE_FIELDS), (name) => textOf(graph, name)));
 }
 
 function objectValue(stream: PickleStream, call: Node, type: string): Value {

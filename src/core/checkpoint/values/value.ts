@@ -35,6 +35,8 @@ export interface Child {
   /** Python that goes from the parent to it: `['lr']`, `.weight`. */
   step: string;
   value: Value;
+  /** An `nn.Module` holds it, but leaves it out of `state_dict()`. */
+  outsideStateDict?: boolean;
 }
 
 /** A run of children. */
