@@ -20,7 +20,9 @@ test('a worker that dies takes only its own file down, which can be read again',
     return workers.at(-1)!;
   });
   onTestFinished(() => files.closeAll());
+  files.prepare();
   await files.open([fixture('training.pt'), fixture('cuda.pt')]);
+  expect(workers).toHaveLength(2);
   await workers[0]!.terminate();
 
   const [lost, kept] = hub.state.checkpoints;

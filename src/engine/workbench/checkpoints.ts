@@ -26,6 +26,7 @@ export class OpenCheckpoints {
   private readonly readers = new Map<string, Reader>();
   /** Files on other machines, by the name that stands for their path here. */
   private readonly elsewhere = new Map<string, { disk: Disk; path: string }>();
+  private spare: Worker | undefined;
 
   constructor(
     private readonly hub: Hub,
@@ -33,6 +34,14 @@ export class OpenCheckpoints {
     private readonly onRecentChanged?: (paths: string[]) => void,
     private readonly newWorker: (options: WorkerOptions) => Worker = startWorker,
   ) {}
+
+  /** Starts a thread ahead of the next file, since that takes longer than reading most checkpoints does. */
+  prepare(): void {
+    if (this.spare) return;
+    const spare = (this.spare = this.newWorker({}));
+    const drop = () => this.spare === spare && (this.spare = undefined);
+    spare.once('error', drop).once('exit', drop);
+  }
 
   /** Never rejects: a file that can't be opened says why in its tab. */
   async open(typedPaths: string[]): Promise<void> {
@@ -64,7 +73,9 @@ export class OpenCheckpoints {
 
     const remote = this.elsewhere.get(path);
     const port = remote && lendDisk(remote.disk);
-    const worker = this.newWorker(port ? { workerData: port, transferList: [port] } : {});
+    const worker = port
+      ? this.newWorker({ workerData: port, transferList: [port] })
+      : (this.takeSpare() ?? this.newWorker({}));
     const onChange = (now: Stats, before: Stats) => {
       if (now.mtimeMs === before.mtimeMs && now.size === before.size && now.ino === before.ino) return;
       this.change(entry.id, { onDisk: now.mtimeMs === 0 && now.nlink === 0 ? 'gone' : 'changed' });
@@ -109,6 +120,7 @@ export class OpenCheckpoints {
   }
 
   async closeAll(): Promise<void> {
+    await this.takeSpare()?.terminate();
     await Promise.all([...this.readers.keys()].map((id) => this.stop(id)));
     await this.recent.settled();
   }
@@ -121,6 +133,12 @@ export class OpenCheckpoints {
 
   private get entries(): CheckpointEntry[] {
     return this.hub.state.checkpoints;
+  }
+
+  private takeSpare(): Worker | undefined {
+    const { spare } = this;
+    this.spare = undefined;
+    return spare;
   }
 
   /** Does nothing to a file that was closed or read again meanwhile. */

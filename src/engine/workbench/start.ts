@@ -58,6 +58,7 @@ export async function startWorkbench(options: WorkbenchOptions = {}): Promise<Wo
   const calls: Calls = {
     state() {
       void servers.refresh();
+      checkpoints.prepare();
       return hub.state;
     },
     changeSettings(change) {
@@ -69,7 +70,10 @@ export async function startWorkbench(options: WorkbenchOptions = {}): Promise<Wo
       savedSettings.change(([before = EMPTY_STATE.settings]) => [changed(before)]);
     },
 
-    listFolder: ({ path }) => listFolder(path),
+    listFolder({ path }) {
+      checkpoints.prepare();
+      return listFolder(path);
+    },
     openCheckpoints: ({ paths }) => checkpoints.open(paths),
     reloadCheckpoint: ({ checkpointId }) => checkpoints.reload(checkpointId),
     closeCheckpoint: ({ checkpointId }) => checkpoints.close(checkpointId),

@@ -1,8 +1,8 @@
 import { ChevronRight, CircleAlert, PackageOpen } from 'lucide-react';
-import { useEffect, useEffectEvent, useId, useRef, useState, type KeyboardEvent } from 'react';
+import { memo, useEffect, useEffectEvent, useId, useRef, useState, type KeyboardEvent } from 'react';
 import { MOST_ROWS_AT_ONCE } from '../../contract/checkpoint-calls';
 import { formatBytes, formatCount } from '../../core/checkpoint/summary';
-import type { TreeRow } from '../../core/checkpoint/tree/rows';
+import type { BranchWeight, TreeRow } from '../../core/checkpoint/tree/rows';
 import { Button } from '../parts/controls';
 import { Placeholder } from '../parts/messages';
 import { visible } from '../parts/text';
@@ -153,10 +153,10 @@ export function Tree({ target, onSelect }: TreeProps) {
         <div className="tree-rows" style={{ height: view.height }}>
           {loaded?.rows.map((row, position) => {
             const index = loaded.start + position;
-            const weight = weights?.get(row.id);
             return (
               <div
-                key={row.id}
+                // A row that comes into view takes over the elements of one that has left.
+                key={index % loaded.rows.length}
                 id={`${name}-${index}`}
                 className="tree-row"
                 role="treeitem"
@@ -171,22 +171,7 @@ export function Tree({ target, onSelect }: TreeProps) {
                   if (onArrow || !row.expanded || index === cursor) void orToast(toggle(row));
                 }}
               >
-                <span className="tree-name" style={{ paddingLeft: Math.min(row.depth, DEEPEST_INDENT) * 12 }}>
-                  <span className="twisty">{row.childCount > 0 && <ChevronRight />}</span>
-                  <KindIcon kind={row.kind} />
-                  <span className="clip">{visible(row.label) || "''"}</span>
-                </span>
-                <span className={`clip value-${row.kind}`}>{visible(row.preview)}</span>
-                <TypeName type={visible(row.type)} />
-                <span
-                  className="parameters muted"
-                  title={weight ? formatCount(weight.parameters) : undefined}
-                >
-                  {weight && shortCount(weight.parameters)}
-                </span>
-                <span className="bytes muted">
-                  {weight && formatBytes(weight.bytes).replace(/ bytes?/, ' B')}
-                </span>
+                <Cells row={row} weight={weights?.get(row.id)} />
               </div>
             );
           })}
@@ -195,6 +180,23 @@ export function Tree({ target, onSelect }: TreeProps) {
     </div>
   );
 }
+
+/** Kept between renders: in a very long list every row is moved at each step of scrolling. */
+const Cells = memo(({ row, weight }: { row: TreeRow; weight?: BranchWeight | null }) => (
+  <>
+    <span className="tree-name" style={{ paddingLeft: Math.min(row.depth, DEEPEST_INDENT) * 12 }}>
+      <span className="twisty">{row.childCount > 0 && <ChevronRight />}</span>
+      <KindIcon kind={row.kind} />
+      <span className="clip">{visible(row.label) || "''"}</span>
+    </span>
+    <span className={`clip value-${row.kind}`}>{visible(row.preview)}</span>
+    <TypeName type={visible(row.type)} />
+    <span className="parameters muted" title={weight ? formatCount(weight.parameters) : undefined}>
+      {weight && shortCount(weight.parameters)}
+    </span>
+    <span className="bytes muted">{weight && formatBytes(weight.bytes).replace(/ bytes?/, ' B')}</span>
+  </>
+));
 
 /** Where room is short, the module is clipped and the class's own name stays. */
 function TypeName({ type }: { type: string }) {

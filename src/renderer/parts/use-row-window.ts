@@ -5,7 +5,7 @@ export const ROW_HEIGHT = 26;
 // Browsers cap an element's height (Firefox at 17 million pixels). A longer list scrolls faster than its bar.
 const TALLEST = 8_000_000;
 // Rows are fetched in steps of this many, with one step to spare on each side of the view.
-const STEP = 30;
+const STEP = 12;
 
 /** Which rows of a list of any length are in view. */
 export function useRowWindow(scroller: HTMLElement | null, total: number) {
