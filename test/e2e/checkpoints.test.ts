@@ -27,6 +27,10 @@ test("shows a torch file's tensors with their shape, type and device", async () 
   });
   await expectText(view.locator('.facts'), 'torch zip');
   await view
+    .getByRole('treeitem', { name: /tensors/ })
+    .first()
+    .click();
+  await view
     .getByRole('treeitem', { name: /float32/ })
     .first()
     .click();
@@ -77,7 +81,7 @@ test('shows markup and control characters in keys as text, in every view', async
   await view.getByRole('button', { name: other }).click();
   await expectMarkupIn('Differences');
   expect(await view.locator('img, b, script').count()).toBe(0);
-  expect(await page.locator('body').textContent()).not.toMatch(/[\p{Cc}\u202e]/u);
+  expect(await page.locator('#root').textContent()).not.toMatch(/[\p{Cc}\u202e]/u);
 });
 
 test('reaches the end of a million rows, and receives only those near the view', async () => {

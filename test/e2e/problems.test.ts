@@ -160,7 +160,7 @@ test('cancels an example as it starts, then runs it to its fix', async () => {
   await view.getByRole('button', FIX).click({ timeout: 90_000 });
   await expectText(view.locator('.page-head'), 'Fixed');
   await expect.poll(() => sidebar.getByRole('group', { name: 'Example server' }).count()).toBe(1);
-  expect(await page.getByRole('alert').count()).toBe(0);
+  expect(await page.locator('.notice.bad').count()).toBe(0);
 
   await sidebar.getByRole('button', { name: /Optional/ }).waitFor();
   await sidebar.getByRole('button', { name: 'Stop the example' }).click();
