@@ -162,6 +162,11 @@ describe('hoisting', () => {
 
   it.each([
     ['super()', 'class A(B):\n    def f(self):\n        return lambda x: super().g()', /super/],
+    [
+      'state kept on itself',
+      'def f():\n    def g():\n        g.n += 1\n    g.n = 0\n    return g',
+      /attributes of its own/,
+    ],
     ['locals()', 'def f(a):\n    return lambda: locals()', /locals/],
     ['a walrus that rebinds', 'def f():\n    g = lambda: n\n    print(n := 1)\n    return g', /`n` changes/],
     [

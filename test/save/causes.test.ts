@@ -82,6 +82,47 @@ const MENDED: Record<
       value = {"root": root, "last": last}`,
     check: 'assert back["root"].children[0].parent is back["root"] and back["last"].children == []',
   },
+  'two decorators without wraps': {
+    cause: 'local-function',
+    cells: python`
+      def times(n):
+          def decorate(fn):
+              def wrapper(x):
+                  return n * fn(x)
+              return wrapper
+          return decorate
+      def plus_one(fn):
+          def inner(x):
+              return fn(x) + 1
+          return inner
+      @times(2)
+      @plus_one
+      def value(x):
+          return x`,
+    check: 'assert back(1) == 4',
+  },
+  'an inner function whose name the notebook reads': {
+    cause: 'local-function',
+    cells:
+      'def make(k):\n    def scaled(x):\n        return k * x\n    return scaled\nvalue = make(2)\nlabel = value.__name__',
+    check: 'assert back.__name__ == "scaled" and back(2) == 4',
+  },
+  'a local class whose constructor uses a local function, and whose capture is set after it': {
+    cause: 'local-class',
+    cells: python`
+      def make():
+          def first():
+              return 1
+          class Counter:
+              def __init__(self):
+                  self.n = first()
+              def scaled(self):
+                  return scale * self.n
+          scale = 3
+          return Counter()
+      value = make()`,
+    check: 'assert back.scaled() == 3',
+  },
   'a recursive inner function with a capture': {
     cause: 'local-function',
     cells: python`

@@ -180,6 +180,15 @@ describe('a save inside a call', () => {
     await run.holds('assert load("m.pkl")["scale"](2) == 4');
   });
 
+  it('mends the model in a temporary dict that also holds the result of a call', async () => {
+    const run = await failing(
+      withModel('model.step()\ndata = pickle.dumps({"model": model, "score": abs(-1)})'),
+    );
+    expect(run.problem.diagnoses.map(({ findings }) => findings[0]!.path)).toEqual([['model', '.rate']]);
+    await run.mend();
+    await run.holds('assert pickle.loads(data)["model"].epochs == [0]');
+  });
+
   it('never saves what a used-up iterator would give the second time', async () => {
     const rows = 'rows = iter([model])\n';
     const gone = await failing(withModel(`${rows}data = pickle.dumps(list(rows))`));

@@ -20,7 +20,7 @@ from .live import Changes, holders_of
 from .resources import resource_details
 from .sites import definition_of, definitions
 from .sources import Source, source_of
-from .walk import class_captures, closure_of, found_by_name
+from .walk import class_captures, closure_of, found_by_name, layers_of
 
 
 class Mender:
@@ -69,7 +69,13 @@ class Mender:
         self.changes.set_item(copyreg.dispatch_table, type(self.groups[culprit].values[0]), reducer)
 
     def replace_functions(
-        self, target: str, culprit: int, name: str, arguments: list[dict[str, Any]], wrapped: bool
+        self,
+        target: str,
+        culprit: int,
+        name: str,
+        arguments: list[dict[str, Any]],
+        wrapped: bool,
+        named: bool = False,
     ) -> None:
         """Each live copy becomes the hoisted definition, given what that copy had captured."""
         if not self.groups[culprit].members:
@@ -86,7 +92,7 @@ class Mender:
                 new = partial(hoisted, *values) if wrapped else hoisted
             if "__wrapped__" in vars(old):
                 update_wrapper(new, old.__wrapped__)  # type: ignore[attr-defined]
-            vars(new).update(vars(old))
+            vars(new).update(vars(old), **({"__name__": old.__name__} if named else {}))
             news.append(new)
         self._replace_in_arrays(self.groups[culprit], olds, news)
         self.changes.replace(olds, news)
@@ -179,7 +185,7 @@ class Mender:
         for wrapper in [each for each in holders_of([code]) if type(each) is FunctionType]:
             inner = closure_of(wrapper)[captured]
             for name in ("__module__", "__name__", "__qualname__", "__doc__"):
-                self.changes.set_attribute(wrapper, name, getattr(inner, name))
+                self.changes.set_attribute(wrapper, name, getattr((layers_of(inner) or [inner])[-1], name))
             self.changes.set_attribute(wrapper, "__wrapped__", inner)
 
     def replace_views(self, culprit: int) -> None:

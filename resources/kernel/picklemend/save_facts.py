@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import gc
 import os
 import re
@@ -15,7 +16,7 @@ from .files import born_at, path_of_file
 from .frames import MISSING, Frame
 from .savers import Save
 from .sites import function_site
-from .walk import Walk, walk
+from .walk import Walk, walk, walk_parts
 from .workers import needs_module
 
 # The facts, and the culprits behind them in the same order.
@@ -61,9 +62,37 @@ def describe_save(error: BaseException, save: Save, frame: Frame | None, started
         return _with_culprits(
             facts, found, root, names, isinstance(error, RecursionError) or "recursion" in str(error)
         )
-    culprits = [describe_code(code, name) for code, name in _named_in_message(error, save)]
-    facts, _ = _with_culprits(facts, Walk(complete=False), root, names, may_be_too_deep=False)
-    return {**facts, "culprits": culprits}, [Group([]) for _ in culprits]
+    named = _named_in_message(error, save)
+    alive = _still_alive(named)
+    parts = _repeatable_parts(save.callers[-1], save.value_node) if save.value_node else []
+    facts, groups = _with_culprits(
+        facts, walk_parts([*parts, *alive], save.mode), UNNAMED, names, may_be_too_deep=False
+    )
+    gone = [] if alive else [describe_code(code, name) for code, name in named]
+    return {**facts, "culprits": [*facts["culprits"], *gone]}, [*groups, *(Group([]) for _ in gone)]
+
+
+def _still_alive(named: list[tuple[CodeType, str]]) -> list[object]:
+    """Other copies of the definition, which the statement may pick up when it runs again."""
+    codes, names = {id(code) for code, _ in named}, {name for _, name in named}
+    if len(named) != 1:
+        return []
+    return [
+        each
+        for each in gc.get_objects()
+        if (type(each) is FunctionType and id(each.__code__) in codes)
+        or (issubclass(type(each), type) and each.__qualname__ in names)
+    ]
+
+
+def _repeatable_parts(frame: Frame, node: ast.expr) -> list[object]:
+    """Of `{"model": model, "score": evaluate()}`, the model."""
+    if (value := frame.evaluate(node)) is not MISSING:
+        return [value]
+    is_dict_call = isinstance(node, ast.Call) and frame.look_up(node.func) is dict
+    inner: list[ast.expr] = [each.value for each in getattr(node, "keywords", ()) if is_dict_call]
+    inner += node.values if isinstance(node, ast.Dict) else getattr(node, "elts", [])
+    return [part for each in inner for part in _repeatable_parts(frame, each)]
 
 
 def _with_culprits(

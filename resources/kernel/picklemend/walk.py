@@ -49,6 +49,15 @@ def walk(root: object, mode: Mode, time_limit_s: float = _TIME_LIMIT_S, for_work
     return _Walker(time_limit_s, for_workers).run(root, mode)
 
 
+def walk_parts(parts: list[object], mode: Mode) -> Walk:
+    """For a value that is gone, of which only these parts are left."""
+    walker = _Walker(_TIME_LIMIT_S, for_workers=False)
+    for part in parts:
+        walker.run(part, mode)
+    walker.result.complete = False
+    return walker.result
+
+
 def closure_of(function: FunctionType) -> dict[str, Any]:
     values = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
@@ -170,7 +179,10 @@ class _Walker:
         if mode == "cloudpickle":
             used = [name for name in global_names(function.__code__) if name in function.__globals__]
             yield from (("global", name, function.__globals__[name]) for name in used)
-        elif wrapped_name(function):
+        elif name := wrapped_name(function):
+            # Only the wrappers further in need mending too.
+            inner = closure_of(function)[name]
+            yield from [("capture", name, inner)] if len(layers_of(inner)) > 1 else []
             return
         # Once the function has a name, what it captures is saved with it.
         yield from _captured(closure_of(function), function)
@@ -184,7 +196,13 @@ class _Walker:
             return
         if mode == "pickle":
             self.blame("class", trail)
-            yield from _captured(class_captures(cls, lasting=True), cls)
+            lasting = class_captures(cls, lasting=True)
+            needed = {
+                n: v
+                for n, v in class_captures(cls).items()
+                if n in lasting or isinstance(v, (type, FunctionType))
+            }
+            yield from _captured(needed, cls)
         else:
             members = {name: part for name, part in vars(cls).items() if not name.startswith(("__", "_abc_"))}
             yield from _attributes(members)
@@ -230,11 +248,22 @@ _TAKEN_BY_VALUE = frozenset(
 
 
 def wrapped_name(function: FunctionType) -> str | None:
-    """For a decorator's wrapper that stands under the wrapped function's name: the variable that holds that."""
+    """For a decorator's wrapper that took a function's place: the variable that holds what it wraps."""
     for name, inner in closure_of(function).items():
-        if isinstance(inner, FunctionType) and inner is not function and found_by_name(inner) is function:
+        layers = layers_of(inner)
+        if layers and function not in layers and function in layers_of(found_by_name(layers[-1])):
             return name
     return None
+
+
+def layers_of(function: object) -> list[FunctionType]:
+    """A function, and what it wraps in turn, down to one that was written at module scope."""
+    layers: list[FunctionType] = []
+    while isinstance(function, FunctionType) and function not in layers:
+        layers.append(function)
+        inner = (value for value in closure_of(function).values() if isinstance(value, FunctionType))
+        function = next(inner, None) if "<locals>" in function.__qualname__ else None
+    return layers if layers and "<locals>" not in layers[-1].__qualname__ else []
 
 
 def _captured(values: dict[str, Any], owner: object) -> list[Step]:

@@ -90,7 +90,13 @@ function runHoists(mending: Mending): Set<string> {
     actions.push(
       hoisted.kind === 'class'
         ? { ...common, do: 'replace_classes', factory: hoisted.factory, stored: hoisted.stored }
-        : { ...common, do: 'replace_functions', arguments: hoisted.arguments, wrapped: hoisted.wrapped },
+        : {
+            ...common,
+            do: 'replace_functions',
+            arguments: hoisted.arguments,
+            wrapped: hoisted.wrapped,
+            named: hoisted.named,
+          },
     );
     if (request.unit.kind === 'cell')
       named.push(hoisted.name, ...(hoisted.kind === 'class' && hoisted.restore ? [hoisted.restore] : []));

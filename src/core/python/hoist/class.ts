@@ -35,9 +35,6 @@ export function hoistClass(plan: HoistPlan, request: HoistRequest): HoistedClass
   const variables = [...new Set(references.map(({ variable }) => variable))];
   const captures = variables.filter((variable) => !importOf(variable));
   const imports = variables.filter(importOf);
-  const changing = captures.find((variable) => !isSettled(variable, request.node));
-  if (changing && !plan.valuesAreFinal)
-    throw new Refusal(`\`${changing.name}\` changes after the class that uses it is made`);
   if (own.scope.kind !== 'function') throw new Refusal('it is defined inside another class');
 
   const movedName = plan.moved.get(own);
@@ -48,7 +45,15 @@ export function hoistClass(plan: HoistPlan, request: HoistRequest): HoistedClass
     factory: null,
     stored: {},
   };
-  if (movedName || (canStandAlone(plan, request) && canStore(plan, request, own, inMethods))) {
+  const stores = canStandAlone(plan, request) && canStore(plan, request, own, inMethods);
+  // Passed to the constructor, a value only has to be final by then.
+  const readAt = stores
+    ? own.references.filter(({ node }) => node.role === 'function').map(({ node }) => node)
+    : [request.node];
+  const changing = captures.find((variable) => !readAt.every((node) => isSettled(variable, node)));
+  if (changing && !plan.valuesAreFinal)
+    throw new Refusal(`\`${changing.name}\` changes after the class that uses it is made`);
+  if (movedName || stores) {
     const name = movedName ?? plan.draft.freshName(request.unit, classNames(request), own);
     const stored = movedName ? {} : storeCaptures(plan, request, own, inMethods);
     moveClass(plan, request, own, name, references);

@@ -73,6 +73,12 @@ class FunctionHoist {
 
     const atSite = () => made(this.passed.map((each) => each.value()));
     const statement = statementOf(node);
+    // A partial has no name, so it is given one where the notebook reads functions' names.
+    const readsNames = draft.project
+      .companionsOf(unit)
+      .some(({ text }) => /(?<!__class__|type\([\w.]*\))\.__name__/.test(text));
+    const named = wrapped && readsNames && !this.isLambda && decoratorsOf(node).length === 0;
+    const naming = named ? `\n${indentOf(statement)}${nameOf(node)}.__name__ = "${nameOf(node)}"` : '';
     if (assigned) {
       draft.replace(unit, statement, () => this.definition().trimEnd());
       draft.noteAdded(unit, assigned);
@@ -80,14 +86,18 @@ class FunctionHoist {
       if (this.isLambda) this.removal = draft.replace(unit, node, atSite);
       else if (movedName) this.removal = draft.remove(unit, statement, startWithComments(statement));
       else
-        this.removal = draft.replace(unit, statement, () => `${nameOf(node)} = ${this.decorated(atSite())}`);
+        this.removal = draft.replace(
+          unit,
+          statement,
+          () => `${nameOf(node)} = ${this.decorated(atSite())}${naming}`,
+        );
       const comments = movedName
         ? unit.text.slice(startWithComments(statement), lineStart(unit.text, statement.start))
         : '';
       draft.define(this.place, this.name, () => comments.replace(/^[ \t]+/gm, '') + this.definition());
     }
     const args = this.passed.map(({ origin, name, members }) => ({ origin, name, members }));
-    return { kind: 'function', name: this.name, arguments: args, wrapped, imports: this.imports };
+    return { kind: 'function', name: this.name, arguments: args, wrapped, named, imports: this.imports };
   }
 
   private refuseWhatNeedsItsClass(): void {
@@ -124,6 +134,9 @@ class FunctionHoist {
       if (this.plan.moved.has(variable)) continue;
       if (variable === own) {
         if (decoratorsOf(this.place.node).length > 0) throw new Refusal('it is decorated and calls itself');
+        if (variable.references.some(({ node }) => node.role === 'object' && this.place.node.holds(node))) {
+          throw new Refusal('it keeps state in attributes of its own');
+        }
         callsItself = true;
       } else if (importLine) {
         this.prologue.push(importLine);

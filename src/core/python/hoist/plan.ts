@@ -16,6 +16,8 @@ export interface HoistedFunction {
   arguments: Argument[];
   /** Whether a `functools.partial` stands where it was written. */
   wrapped: boolean;
+  /** Whether that partial is given the function's `__name__`. */
+  named: boolean;
   /** Captured modules, which it now imports itself. */
   imports: string[];
 }
