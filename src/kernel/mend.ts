@@ -10,6 +10,7 @@ import { kernelDisk } from './kernel-disk';
 import { findAgain, type NotebookStore } from './notebook-store';
 import { PluginError, type Plugin } from './plugin';
 import type { MendOptions, MendResult, MendStep, Proof } from './problem';
+import { pythonParser } from './python-parser';
 
 export interface MendContext {
   plugin: Plugin;
@@ -51,6 +52,14 @@ export class Mend {
   }
 
   async run(): Promise<MendResult> {
+    const parse = await pythonParser();
+    const broken = this.changes.find(
+      ({ after }, at) => parse(after).hasErrors && !parse(this.remedy.changes[at]!.after).hasErrors,
+    );
+    if (broken) {
+      const message = `Your edit to ${broken.label} has a syntax error, so nothing was changed.`;
+      return { outcome: 'failed', message, proofs: [], created: [], notes: [] };
+    }
     await this.step('patch', 'Patch the source', () => this.write(this.edits));
     this.isPatched = true;
     try {

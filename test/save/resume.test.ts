@@ -279,6 +279,17 @@ describe('after the fix', () => {
     );
   });
 
+  it('refuses an edit that does not parse, before it writes anything', async () => {
+    const run = await failing(SAVE);
+    const steps = [];
+    const result = await run.watched.mend(run.problem.id, 'mend', {
+      edited: { 'cell:0': 'def (' },
+      onStep: (step) => steps.push(step),
+    });
+    expect([result.outcome, steps, await run.cells()]).toEqual(['failed', [], run.written]);
+    await run.mend();
+  });
+
   it('undoes on request', async () => {
     const run = await failing(SAVE);
     await run.mend();

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { lstatSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
@@ -32,3 +32,13 @@ test.each(['{"version": 1, "it', '{"version": 2, "items": ["a"]}', '{"version": 
     expect(readFileSync(join(folder, aside), 'utf8')).toBe(text);
   },
 );
+
+test.skipIf(process.platform === 'win32')("never writes over a file that it couldn't read", async () => {
+  const path = join(temporaryFolder(), 'list.json');
+  // A link to itself can't be read, even by root, but a rename would replace it.
+  symlinkSync(path, path);
+  const list = new SavedList(path, z.string());
+  list.change((items) => [...items, 'new']);
+  await list.settled();
+  expect([await list.read(), lstatSync(path).isSymbolicLink()]).toEqual([[], true]);
+});

@@ -65,11 +65,10 @@ def describe_save(error: BaseException, save: Save, frame: Frame | None, started
     named = _named_in_message(error, save)
     alive = _still_alive(named)
     parts = _repeatable_parts(save.callers[-1], save.value_node) if save.value_node else []
-    facts, groups = _with_culprits(
-        facts, walk_parts([*parts, *alive], save.mode), UNNAMED, names, may_be_too_deep=False
-    )
+    found = walk_parts([*parts, *alive], save.mode)
+    known, groups = _with_culprits(facts, found, UNNAMED, names, may_be_too_deep=False)
     gone = [] if alive else [describe_code(code, name) for code, name in named]
-    return {**facts, "culprits": [*facts["culprits"], *gone]}, [*groups, *(Group([]) for _ in gone)]
+    return {**known, "culprits": [*known["culprits"], *gone]}, [*groups, *(Group([]) for _ in gone)]
 
 
 def _still_alive(named: list[tuple[CodeType, str]]) -> list[object]:

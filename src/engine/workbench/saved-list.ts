@@ -17,9 +17,16 @@ export class SavedList<Item> {
     private readonly item: z.ZodType<Item>,
   ) {}
 
+  /** Empty where the file can't be read. */
+  read(): Promise<Item[]> {
+    return this.load().catch((error) => (this.warn(error), []));
+  }
+
   /** A file that is damaged or of another version is moved aside, never overwritten. */
-  async read(): Promise<Item[]> {
-    const text = await readFile(this.path, 'utf8').catch(() => undefined);
+  private async load(): Promise<Item[]> {
+    const text = await readFile(this.path, 'utf8').catch((error: NodeJS.ErrnoException) => {
+      if (error.code !== 'ENOENT') throw error;
+    });
     if (text === undefined) return [];
     try {
       const saved = savedFile.parse(JSON.parse(text));
@@ -27,14 +34,14 @@ export class SavedList<Item> {
     } catch {
       // Moved aside below.
     }
-    await rename(this.path, `${this.path}.${Date.now()}.unread`).catch((error) => this.warn(error));
+    await rename(this.path, `${this.path}.${Date.now()}.unread`);
     return [];
   }
 
   /** Reads the file anew before changing it, since another workbench may be using it too. */
   change(update: (items: Item[]) => Item[]): void {
     this.writing = this.writing
-      .then(async () => this.write(update(await this.read())))
+      .then(async () => this.write(update(await this.load())))
       .catch((error) => this.warn(error));
   }
 
