@@ -386,6 +386,12 @@ it('falls back on the traceback where the object is out of reach', async () => {
   expect([run.causes, run.fixes]).toEqual([['lambda'], []]);
 });
 
+it("stays silent where the user's own function recurses inside the saver's arguments", async () => {
+  expect(
+    (await failing('import pickle\ndef dump(n):\n    return dump(n)\npickle.dumps(dump(1))')).causes,
+  ).toEqual([]);
+});
+
 it('stays silent on an error that is no save failure', async () => {
   expect((await failing('import pickle\npickle.dumps(1 / 0)')).causes).toEqual([]);
 });

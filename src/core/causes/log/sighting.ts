@@ -71,6 +71,8 @@ function doingOf(
   const called = pandas ? 'pandas' : (CALLED[receiver] ?? 'pickle');
   // Only pickle runs without a frame of its own. In `use(torch.load(path))`, the next frame says which call failed.
   if (called !== 'pickle' && next && !MODULES.some(([, path]) => path.test(next.file))) return undefined;
+  // In `pickle.dumps(build())`, a frame for `build` means that pickle was never reached.
+  if (next && source.match(/(?<![\w.])\w+(?=\()/g)?.includes(next.name)) return undefined;
   return { activity: /^(load|read)/.test(method ?? pandas!) ? 'load' : 'save', library: called };
 }
 
