@@ -22,6 +22,8 @@ export interface AttachmentEvents {
   /** The problem's cell was run again, or another client fixed it. */
   onSettled?(problemId: string): void;
   onState?(state: KernelState): void;
+  /** A cell, a fix or a restart may have changed them. Never for our own questions. */
+  onVariablesChanged?(): void;
   /** For what goes wrong while no call is waiting. */
   onError?(error: unknown): void;
 }
@@ -55,10 +57,21 @@ export class Attachment {
     this.plugin = new Plugin(channel);
     this.disk = kernelDisk(this.plugin);
     this.skipped = new SkippedCells(channel, this.plugin, store);
+    let isAway = false;
     this.watch = new KernelWatch(channel, {
-      onState: (state) => events.onState?.(state),
+      onState: (state) => {
+        events.onState?.(state);
+        if (state === 'restarting' || state === 'disconnected') isAway = true;
+        else if (isAway && state === 'idle') {
+          isAway = false;
+          events.onVariablesChanged?.();
+        }
+      },
       onMayHaveFailed: () => this.inBackground(this.lookForProblem()),
-      onRan: () => this.inBackground(this.inTurn(() => this.dropSettled())),
+      onRan: () => {
+        events.onVariablesChanged?.();
+        this.inBackground(this.inTurn(() => this.dropSettled()));
+      },
       onMemoryLost: () => {
         this.plugin.isGone = true;
         this.cases.clear();
@@ -135,6 +148,7 @@ export class Attachment {
       const mend = new Mend(context, found, remedy, { ...options, edited });
       this.lastMend = undefined;
       const result = await mend.run();
+      this.events.onVariablesChanged?.();
       if (result.outcome === 'failed') return result;
       this.lastMend = mend;
       this.cases.delete(problemId);
@@ -152,6 +166,7 @@ export class Attachment {
   /** Goes on with the cells in the last fix's `skipped`. Gives a sentence on how that went. */
   async runSkipped(): Promise<string> {
     const message = await this.inTurn(() => this.skipped.run());
+    this.events.onVariablesChanged?.();
     this.inBackground(this.lookForProblem());
     return message;
   }
@@ -162,6 +177,7 @@ export class Attachment {
       const notes = await this.lastMend.undo();
       this.lastMend = undefined;
       this.skipped.forget();
+      this.events.onVariablesChanged?.();
       return notes.join(' ');
     });
   }

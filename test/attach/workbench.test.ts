@@ -124,3 +124,15 @@ test('says what happened when the server is killed in a fix, and watches again o
   );
   expect(await engine.variables({ notebookId: id })).toEqual([]);
 });
+
+test('counts a cell that ends while a question of ours is waiting, and not the question', async () => {
+  const { client, kernelId } = await startNotebook(jupyter, [TRAIN]);
+  const { engine, state } = await openEngine(temporaryFolder());
+  const { url } = await engine.addServer({ url: jupyter.server.baseUrl, token: jupyter.server.token });
+  const notebookId = await engine.watch({ serverUrl: url, kernelId });
+  const running = client.run('import time; time.sleep(1)');
+
+  await Promise.all([engine.variables({ notebookId }), running]);
+  await engine.variables({ notebookId });
+  expect((await state()).notebooks[0]!.runs).toBe(1);
+});

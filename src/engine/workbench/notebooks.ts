@@ -12,8 +12,6 @@ type Watch = Awaited<ReturnType<typeof watchNotebook>>;
 /** The notebooks whose kernels are watched. */
 export class Notebooks {
   private readonly watches = new Map<string, { attaching: Promise<Watch>; detach: AbortController }>();
-  /** Our own questions make a kernel busy and idle too, and must not count as runs. */
-  private readonly questions = new Set<{ notebookId: string }>();
 
   constructor(
     private readonly hub: Hub,
@@ -54,6 +52,7 @@ export class Notebooks {
         onProblem: (problem) => this.noteProblem(id, problem),
         onSettled: (problemId) => this.problems.settle(problemId),
         onState: (state) => this.noteState(id, state),
+        onVariablesChanged: () => this.change(id, ({ runs }) => ({ runs: runs + 1 })),
         onError: (error) =>
           this.hub.tell('trouble', {
             message: `An error in ${path} can't be diagnosed: ${messageOf(error)}`,
@@ -80,7 +79,7 @@ export class Notebooks {
   }
 
   async whereabouts(id: string): Promise<Whereabouts> {
-    return this.uncounted(id, (await this.get(id)).watch.whereabouts());
+    return (await this.get(id)).watch.whereabouts();
   }
 
   async get(id: string | null): Promise<{ notebook: WatchedNotebook; watch: Watch }> {
@@ -92,12 +91,12 @@ export class Notebooks {
 
   async variables(id: string): Promise<{ name: string; type: string }[]> {
     const { watch } = await this.get(id);
-    return this.uncounted(id, watch.variables());
+    return watch.variables();
   }
 
   async check(id: string, variable: string): Promise<string | null> {
     const { notebook, watch } = await this.get(id);
-    const problem = await this.uncounted(id, watch.check(variable));
+    const problem = await watch.check(variable);
     if (problem.diagnoses.length === 0) return null;
     return this.problems.add(notebook, problem, { origin: 'check', variable }).id;
   }
@@ -140,13 +139,6 @@ export class Notebooks {
     return this.hub.state.notebooks;
   }
 
-  private uncounted<T>(notebookId: string, answer: Promise<T>): Promise<T> {
-    const question = { notebookId };
-    this.questions.add(question);
-    // The kernel's `idle` may be heard just after the answer.
-    return answer.finally(() => setImmediate(() => this.questions.delete(question)));
-  }
-
   private noteProblem(id: string, problem: Problem): void {
     const notebook = this.all.find((one) => one.id === id);
     // A typo in a cell is the notebook's business.
@@ -157,11 +149,10 @@ export class Notebooks {
 
   private noteState(id: string, state: KernelState): void {
     if (state === 'restarting' || state === 'dead') this.problems.detach(id);
-    const ran = state === 'idle' && ![...this.questions].some(({ notebookId }) => notebookId === id);
-    const notebooks = this.all.map((one) => {
-      if (one.id !== id || one.state === state) return one;
-      return { ...one, state, runs: one.runs + Number(ran) };
-    });
-    this.hub.update({ notebooks });
+    this.change(id, () => ({ state }));
+  }
+
+  private change(id: string, fields: (notebook: WatchedNotebook) => Partial<WatchedNotebook>): void {
+    this.hub.update({ notebooks: this.all.map((one) => (one.id === id ? { ...one, ...fields(one) } : one)) });
   }
 }
