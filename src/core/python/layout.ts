@@ -45,6 +45,11 @@ export function indentStepOf(root: Syntax): string {
   return (block && indentOf(block.children[0]!)) || '    ';
 }
 
+/** For a template written with four spaces, in the indentation of the text that it goes into. */
+export function withIndentStep(template: string, step: string): string {
+  return template.replace(/^(?: {4})+/gm, (spaces) => step.repeat(spaces.length / 4));
+}
+
 export function indentLines(text: string, indent: string): string {
   return text.replace(/^(?=.)/gm, indent);
 }

@@ -1,5 +1,5 @@
 import { Draft, Refusal } from '../../python/draft';
-import { indentLines, indentOf, reindent, startsItsLine } from '../../python/layout';
+import { indentLines, indentOf, reindent, startsItsLine, withIndentStep } from '../../python/layout';
 import type { Project } from '../../python/project';
 import { argumentsOf, calleeName, isIdentifier, type Syntax } from '../../python/syntax';
 import type { Place } from '../../python/unit';
@@ -81,7 +81,7 @@ export class LoadPatch {
     if (!this.helpers.has(wanted)) {
       const name = this.draft.freshName(unit, [wanted]);
       this.helpers.set(wanted, name);
-      const text = write(name).replace(/^(?: {4})+/gm, (spaces) => unit.indentStep.repeat(spaces.length / 4));
+      const text = withIndentStep(write(name), unit.indentStep);
       this.draft.define(this.statement, name, text, this.statement.node.end + this.helpers.size);
     }
     return this.helpers.get(wanted)!;

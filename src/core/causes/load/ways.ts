@@ -1,4 +1,4 @@
-import { Refusal } from '../../python/draft';
+import { attempt, Refusal } from '../../python/draft';
 import type { Project } from '../../python/project';
 import type { FailureFacts } from '../evidence';
 import type { Remedy, Verdict } from '../remedy';
@@ -15,48 +15,41 @@ export function verdictsFor(
 ): Verdict[] {
   const statement = project.findStatement(facts.statement);
   const refusals = new Map<Obstacle, string>();
-  const patched = (ways: Way[]) => {
-    const patch = new LoadPatch(project, statement, facts.load?.call ?? null);
-    for (const way of ways) way.apply(patch);
-    return patch.finish();
-  };
-  const works = (ways: Way[], obstacle: Obstacle) => {
-    try {
-      patched(ways);
-      return true;
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      if (!refusals.has(obstacle))
-        refusals.set(
-          obstacle,
-          `${ways.map(({ title }) => title).join('; ')}: not possible, because ${error.message}.`,
-        );
-      return false;
-    }
+  /** Undefined where the ways can't be taken; the obstacle then keeps the first reason. */
+  const patched = (ways: Way[], obstacle: Obstacle) => {
+    const made = attempt(() => {
+      const patch = new LoadPatch(project, statement, facts.load?.call ?? null);
+      for (const way of ways) way.apply(patch);
+      return patch.finish();
+    });
+    if (!(made instanceof Refusal)) return made;
+    const reason = `${ways.map(({ title }) => title).join('; ')}: not possible, because ${made.message}.`;
+    if (!refusals.has(obstacle)) refusals.set(obstacle, reason);
+    return undefined;
   };
 
-  const open = obstacles.map((obstacle) => obstacle.ways.filter((way) => works([way], obstacle)));
+  const open = obstacles.map((obstacle) => obstacle.ways.filter((way) => patched([way], obstacle)));
   const isBlocked = facts.resume === null || open.length === 0 || open.some((ways) => ways.length === 0);
   const best = open.map((ways) => ways[0]!);
   const others = open.flatMap((ways, index) => ways.slice(1).map((way) => best.with(index, way)));
-  const fixes = (isBlocked ? [] : [best, ...others])
-    .filter((ways) => works(ways, obstacles[0]!))
-    .map((ways): Remedy => {
-      const costs = [
-        ...new Set([warning, ...ways.map(({ cost }) => cost)].filter((cost) => cost !== undefined)),
-      ];
-      const title = ways
-        .map((way, index) => (index === 0 ? way.title : way.title[0]!.toLowerCase() + way.title.slice(1)))
-        .join(', and ');
-      const consequence = [...costs, 'The file is not changed.', resumptionNotice(facts)].join(' ');
-      return {
-        id: ways.map(({ id }) => id).join('+'),
-        title,
-        grade: costs.length > 0 ? 'choice' : 'safe',
-        consequence,
-        ...patched(ways),
-      };
-    });
+  const fixes = (isBlocked ? [] : [best, ...others]).flatMap((ways): Remedy | [] => {
+    const patch = patched(ways, obstacles[0]!);
+    if (!patch) return [];
+    const costs = [
+      ...new Set([warning, ...ways.map(({ cost }) => cost)].filter((cost) => cost !== undefined)),
+    ];
+    const title = ways
+      .map((way, index) => (index === 0 ? way.title : way.title[0]!.toLowerCase() + way.title.slice(1)))
+      .join(', and ');
+    const consequence = [...costs, 'The file is not changed.', resumptionNotice(facts)].join(' ');
+    return {
+      id: ways.map(({ id }) => id).join('+'),
+      title,
+      grade: costs.length > 0 ? 'choice' : 'safe',
+      consequence,
+      ...patch,
+    };
+  });
 
   const path = facts.load?.path && !facts.load.inMemory ? [{ path: [facts.load.path], isFile: true }] : [];
   return obstacles.map((obstacle) => {

@@ -1,4 +1,4 @@
-import { Draft, Refusal } from '../../python/draft';
+import { attempt, Draft, Refusal } from '../../python/draft';
 import { indentOf, reindent } from '../../python/layout';
 import type { Culprit } from '../evidence';
 import { changesOf, type Remedy } from '../remedy';
@@ -27,21 +27,10 @@ export function choicesFor(
     mend: () => Mend,
     resume: Remedy['resume'] = 'statement',
   ): Remedy[] => {
-    try {
-      return [
-        {
-          id,
-          title,
-          grade: 'choice',
-          consequence: `${cost} ${resumptionNotice(found.facts)}`,
-          resume,
-          ...mend(),
-        },
-      ];
-    } catch (error) {
-      if (error instanceof Refusal) return [];
-      throw error;
-    }
+    const made = attempt(mend);
+    if (made instanceof Refusal) return [];
+    const consequence = `${cost} ${resumptionNotice(found.facts)}`;
+    return [{ id, title, grade: 'choice', consequence, resume, ...made }];
   };
   const allowing = (more: Allowances) => () => {
     const mend = mendCulprits(found, culprits, { ...allowances, ...more });

@@ -1,5 +1,6 @@
 import { formatCount } from '../../checkpoint/summary';
-import { Draft, Refusal } from '../../python/draft';
+import { attempt, Draft, Refusal } from '../../python/draft';
+import { withIndentStep } from '../../python/layout';
 import { pythonString } from '../../python/syntax';
 import { changesOf, type Remedy, type Verdict } from '../remedy';
 import { resumptionNotice } from '../resumption';
@@ -13,12 +14,10 @@ export function diagnoseDeepChain(found: SaveCase): Verdict[] {
   const place = found.project.findDefinition(chain.site);
   const what = chain.class ? `A chain of \`${chain.class}\` objects` : 'Nested containers';
   let explanation = `${what} is ${formatCount(chain.depth)} levels deep. Pickle goes one call deeper for each level, and raising the recursion limit either has no effect or crashes the kernel.`;
-  const fixes: Remedy[] = [];
-  try {
-    fixes.push(saveFlat(found));
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    explanation += ` It can't be mended safely: ${error.message}. Keep the nodes in one list, and link them by position.`;
+  const fix = attempt(() => saveFlat(found));
+  const fixes = fix instanceof Refusal ? [] : [fix];
+  if (fix instanceof Refusal) {
+    explanation += ` It can't be mended safely: ${fix.message}. Keep the nodes in one list, and link them by position.`;
   }
   const origin = place && { label: place.unit.label, line: place.node.line };
   const title = 'The object is nested too deeply to be saved';
@@ -51,11 +50,7 @@ function saveFlat(found: SaveCase): Remedy {
   const helper = loader
     ? flatGraph(name, loader, draft.import(argument, 'io'), draft.import(argument, 'pickle'))
     : farEndFirst(name, draft.import(argument, 'operator'));
-  draft.define(
-    argument,
-    name,
-    helper.replace(/^(?: {4})+/gm, (spaces) => unit.indentStep.repeat(spaces.length / 4)),
-  );
+  draft.define(argument, name, withIndentStep(helper, unit.indentStep));
   if (loader) draft.noteAdded(unit, loader);
   const more = start ? `${start}, [${chain.links.map(pythonString).join(', ')}]` : chain.class;
   draft.replace(unit, node, `${name}(${node.text}, ${more})`);
