@@ -24,6 +24,8 @@ export class KernelChannel {
   private readonly waiting = new Set<(error: Error) => void>();
   private sent = 0;
   private closedBecause: string | undefined;
+  private held: Promise<void> | undefined;
+  private letGo: (() => void) | undefined;
 
   constructor(readonly kernel: Kernel.IKernelConnection) {}
 
@@ -34,6 +36,16 @@ export class KernelChannel {
   /** The library leaves a request unsettled when its kernel goes away, so whoever sees that calls this. */
   failPending(reason: string): void {
     for (const reject of this.waiting) reject(new UserError(reason));
+  }
+
+  /** New requests wait for `release`. */
+  hold(): void {
+    this.held ??= new Promise((resolve) => (this.letGo = resolve));
+  }
+
+  release(): void {
+    this.letGo?.();
+    this.held = undefined;
   }
 
   /** Fails later requests too. */
@@ -53,7 +65,8 @@ export class KernelChannel {
   }
 
   private async ensurePython(): Promise<void> {
-    const { name } = (await this.unlessLost(() => this.kernel.info)).language_info;
+    const [, { language_info }] = await this.unlessLost(() => Promise.all([this.held, this.kernel.info]));
+    const { name } = language_info;
     if (!/^i?python/i.test(name))
       throw new UserError(`This kernel runs ${name}, and Picklemend mends only Python.`);
   }

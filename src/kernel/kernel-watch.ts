@@ -1,5 +1,6 @@
 import { KernelMessage, type Kernel } from '@jupyterlab/services';
 import type { KernelChannel } from './channel';
+import { Greeting } from './greeting';
 import type { KernelState } from './problem';
 
 export interface KernelEvents {
@@ -20,6 +21,9 @@ export class KernelWatch {
   private readonly kernel: Kernel.IKernelConnection;
   private readonly failedRequests = new Set<string>();
   private wasCutOff = false;
+  private willReconnect = false;
+  private greeting: Greeting | undefined;
+  private goneSession: string | undefined;
 
   constructor(
     private readonly channel: KernelChannel,
@@ -33,6 +37,7 @@ export class KernelWatch {
   }
 
   dispose(): void {
+    this.greeting?.stop();
     this.kernel.iopubMessage.disconnect(this.onMessage, this);
     this.kernel.statusChanged.disconnect(this.onStatus, this);
     this.kernel.connectionStatusChanged.disconnect(this.onConnection, this);
@@ -41,11 +46,17 @@ export class KernelWatch {
 
   private onMessage(_kernel: unknown, message: KernelMessage.IIOPubMessage): void {
     // The only sure sign of another client's restart: the new kernel's `starting` is often missed.
-    if ((message.header.msg_type as string) === 'shutdown_reply')
+    if ((message.header.msg_type as string) === 'shutdown_reply') {
+      this.goneSession = message.header.session;
       return (message.content as { restart?: boolean }).restart ? this.onRestart() : this.onStopped();
+    }
     if (this.channel.isOurs(message) || !('msg_id' in message.parent_header)) return;
     const request = message.parent_header.msg_id;
-    if (KernelMessage.isExecuteInputMsg(message)) this.isTaken = true;
+    if (KernelMessage.isExecuteInputMsg(message) && message.header.session !== this.goneSession) {
+      this.isTaken = true;
+      if (this.willReconnect) this.greet();
+      this.enter('busy');
+    }
     if (KernelMessage.isErrorMsg(message)) this.failedRequests.add(request);
     if (!KernelMessage.isStatusMsg(message) || message.content.execution_state !== 'idle') return;
     if (message.parent_header.msg_type === 'execute_request' && this.isTaken) {
@@ -57,9 +68,14 @@ export class KernelWatch {
   }
 
   private onStatus(_kernel: unknown, status: Kernel.Status): void {
-    if (status === 'idle' || status === 'busy') this.enter(status);
-    else if (status === 'dead' || status === 'terminating') this.onStopped();
-    else if (status !== 'unknown') this.onRestart();
+    if (status === 'idle' || status === 'busy') {
+      // The old kernel's last word is `idle`, so only a greeting or a new cell ends a restart.
+      if (this.state !== 'restarting') this.enter(status);
+    } else if (status === 'dead' || status === 'terminating') this.onStopped();
+    else if (status !== 'unknown') {
+      if (status !== 'starting') this.willReconnect = true;
+      this.onRestart();
+    }
   }
 
   private onConnection(_kernel: unknown, status: Kernel.ConnectionStatus): void {
@@ -67,6 +83,7 @@ export class KernelWatch {
     if (status === 'connected') {
       // A kernel that is in the middle of a cell says nothing until its end.
       if (this.state !== 'restarting') this.enter('busy');
+      this.greet();
       if (this.wasCutOff) this.events.onMayHaveFailed();
       this.wasCutOff = false;
     } else if (this.state !== 'restarting' || status === 'disconnected') {
@@ -78,11 +95,29 @@ export class KernelWatch {
   }
 
   private onRestart(): void {
+    // One restart gives several signs, and what was asked after the first is for the new kernel.
+    if (this.state !== 'restarting')
+      this.channel.failPending('The kernel restarted, and its memory is gone.');
+    this.channel.hold();
+    // A request left on a socket that is about to be replaced can take over the new socket's identity.
+    if (this.willReconnect) this.greeting?.stop();
+    else this.greet();
     this.forget('restarting');
-    this.channel.failPending('The kernel restarted, and its memory is gone.');
+  }
+
+  private greet(): void {
+    this.willReconnect = false;
+    this.channel.hold();
+    this.greeting?.stop();
+    this.greeting = new Greeting(this.kernel, this.goneSession);
+    void this.greeting.done.then(() => {
+      this.channel.release();
+      if (this.state === 'restarting') this.enter('idle');
+    });
   }
 
   private onStopped(): void {
+    this.greeting?.stop();
     this.forget('dead');
     this.channel.close('The kernel stopped, and its memory is gone.');
   }

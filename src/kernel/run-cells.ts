@@ -1,6 +1,7 @@
 import { KernelMessage } from '@jupyterlab/services';
 import { UserError } from '../core/errors';
 import { connectKernel } from './connect';
+import { Greeting } from './greeting';
 import type { JupyterServer } from './problem';
 import { serverSettings } from './server';
 
@@ -28,11 +29,14 @@ export async function connectCellRunner(server: JupyterServer, kernelId: string)
     kernel.connectionStatusChanged.connect((_kernel, status) => status === 'disconnected' && fail());
     kernel.disposed.connect(fail);
   });
+  const greeting = new Greeting(kernel);
   try {
     await Promise.race([kernel.info, lost]);
   } catch (error) {
     kernel.dispose();
     throw error;
+  } finally {
+    greeting.stop();
   }
 
   return {

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { mkdtemp, readFile, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { KernelAPI } from '@jupyterlab/services';
 import { onTestFinished, vi } from 'vitest';
@@ -23,6 +23,27 @@ export const HOLD = "open('held', 'w').close()\nwhile not os.path.exists('go'):\
 
 export const eventually = <T>(check: () => T | Promise<T>) =>
   vi.waitFor(check, { timeout: 60_000, interval: 50 });
+
+const LOSE_FIRST_BROADCASTS = `
+def _lose_first_broadcasts(kernel):
+    import time
+    publish, first = kernel._publish_status, []
+    def publish_later(status, *args, **options):
+        if status == 'busy' and not first:
+            first.append(time.monotonic())
+        if first and time.monotonic() > first[0] + 1:
+            publish(status, *args, **options)
+    kernel._publish_status = publish_later
+_lose_first_broadcasts(get_ipython().kernel)
+`;
+
+/** Kernels that start during this test answer, but their status is unheard for a second, as by a late subscriber. */
+export async function loseFirstBroadcasts({ env }: UsersServer): Promise<void> {
+  const startup = join(env.IPYTHONDIR, 'profile_default', 'startup');
+  await mkdir(startup, { recursive: true });
+  await writeFile(join(startup, 'lose.py'), LOSE_FIRST_BROADCASTS);
+  onTestFinished(() => rm(join(startup, 'lose.py')));
+}
 
 /** A notebook in a folder of its own on the server. */
 export async function placeNotebook({ root }: UsersServer, cells: TestCell[]) {

@@ -7,7 +7,7 @@ import { connectCellRunner } from '../../src/kernel/run-cells';
 import { serverSettings } from '../../src/kernel/server';
 import { writeNotebook } from '../support/jupyter';
 import { startTunnel, startUsersServer, type UsersServer } from '../support/users-server';
-import { eventually, HOLD, SAVE, startNotebook, TRAIN } from './notebooks';
+import { eventually, HOLD, loseFirstBroadcasts, SAVE, startNotebook, TRAIN } from './notebooks';
 
 /** What attaching promises, on the ipykernel that a Python has. */
 export function testAttaching(kernelPython: () => Promise<string>) {
@@ -225,6 +225,39 @@ export function testAttaching(kernelPython: () => Promise<string>) {
       expect(errors).toEqual([]);
     },
   );
+
+  test.each(['restarted', 'killed'])(
+    'comes back to a %s kernel whose first broadcasts are lost, and holds a question until then',
+    async (how) => {
+      const notebook = await startNotebook(jupyter, [TRAIN, HOLD]);
+      const { watched, states } = await notebook.attached();
+      await notebook.client.runCell(0);
+      const pid = Number((await notebook.client.run('print(os.getpid())')).text);
+      void notebook.client.runCell(1).catch(() => undefined);
+      await notebook.held();
+      await loseFirstBroadcasts(jupyter);
+      if (how === 'killed') process.kill(pid, 'SIGKILL');
+      else void KernelAPI.restartKernel(notebook.kernelId, serverSettings(jupyter.server));
+      await eventually(() => expect(states).toContain('restarting'));
+      const variables = watched.variables();
+      await eventually(() => expect(states.slice(states.indexOf('restarting'))).toContain('idle'));
+      expect(await variables).toEqual([]);
+    },
+  );
+
+  test('takes a new socket where the first one after a crash gets no replies', async () => {
+    const tunnel = await startTunnel(jupyter.port);
+    onTestFinished(tunnel.close);
+    const { client, attached } = await startNotebook(jupyter, []);
+    const pid = Number((await client.run('import os; print(os.getpid())')).text);
+    const server = { ...jupyter.server, baseUrl: `http://127.0.0.1:${tunnel.port}/` };
+    const { watched, states } = await attached({ server });
+    tunnel.muteNextSocket();
+    process.kill(pid, 'SIGKILL');
+    await eventually(() => expect(states).toContain('restarting'));
+    expect(await watched.variables()).toEqual([]);
+    expect(states.slice(states.indexOf('restarting'))).toContain('idle');
+  });
 
   test('reports a kernel that was shut down, and refuses further calls', async () => {
     const notebook = await failed();

@@ -46,6 +46,11 @@ export async function openInLab(
         .locator('.lm-Menu [data-command$=":run-all-cells"], .lm-Menu [data-command="runmenu:run-all"]')
         .click();
     },
+    async restartAndRunAll() {
+      await page.getByRole('menuitem', { name: 'Run', exact: true }).click();
+      await page.locator('.lm-Menu [data-command="runmenu:restart-and-run-all"]').click();
+      await page.locator('.jp-Dialog .jp-mod-accept').click();
+    },
     async append(index: number, text: string) {
       await editor(index).click();
       await page.keyboard.press('ControlOrMeta+End');

@@ -160,6 +160,31 @@ test('in Notebook 7, an edited cell is diagnosed again, and a restart ends the f
   expect(await tab.card.getByRole('button', FIX).count()).toBe(0);
 });
 
+test.each(['restarted from its menu', 'killed'])(
+  'after the kernel is %s, the next error is mended in place',
+  SLOW,
+  async (how) => {
+    await install();
+    const notebook = await placeNotebook(lab, [TRAIN, `print(os.getpid())\n${SAVE}`]);
+    const tab = await openInLab(browser, lab, notebook.path);
+    await tab.runAll();
+    await tab.card.getByRole('button', FIX).waitFor();
+    if (how === 'killed') {
+      process.kill(Number(/^\d+/.exec(await tab.output(1).innerText())![0]), 'SIGKILL');
+      await tab.page.locator('.jp-Dialog .jp-mod-accept').click();
+      await tab.card.getByRole('button', FIX).waitFor({ state: 'detached' });
+      await tab.runAll();
+    } else {
+      await tab.restartAndRunAll();
+    }
+    await eventually(async () => expect(await notebook.trainings()).toBe(2));
+    await tab.card.getByRole('button', FIX).click();
+    await expectText(tab.card, 'Fixed, and the cell ran to its end');
+    expect(await loadSaved(notebook.folder, await tab.source(0))).toBe('42');
+    expect(await notebook.trainings()).toBe(2);
+  },
+);
+
 test('an error that a notebook was saved with is explained, and a failed load is mended', SLOW, async () => {
   await install();
   const notebook = await placeNotebook(lab, [

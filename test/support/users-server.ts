@@ -133,6 +133,7 @@ export async function startTunnel(to: number) {
   const sockets = new Set<Socket>();
   let isUp = true;
   let received = 0;
+  let mutesNextSocket = false;
   const listener = createServer((near) => {
     if (!isUp) return void near.destroy();
     const far = connect(to, '127.0.0.1');
@@ -142,6 +143,11 @@ export async function startTunnel(to: number) {
     }
     far.on('data', (data) => (received += data.length));
     near.pipe(far).pipe(near);
+    near.on('data', (data) => {
+      if (!mutesNextSocket || !/^upgrade: websocket/im.test(String(data))) return;
+      mutesNextSocket = false;
+      near.unpipe(far).resume();
+    });
   });
   await once(listener.listen(0, '127.0.0.1'), 'listening');
   function cut() {
@@ -153,6 +159,8 @@ export async function startTunnel(to: number) {
     /** Bytes that have come from the far end. */
     received: () => received,
     cut,
+    /** The next WebSocket opens, but what it sends goes nowhere. */
+    muteNextSocket: () => void (mutesNextSocket = true),
     restore: () => void (isUp = true),
     close: () => void (cut(), listener.close()),
   };
