@@ -53,6 +53,8 @@ function follow(server: JupyterServer, { kernelId, path }: RunningNotebook, opti
     notebookPath: path,
     backupFolder: backupFolder(),
     onProblem: (problem) => void handle(problem).catch((error: unknown) => say(messageOf(error))),
+    onCanGoOn: (problemId, fixId) =>
+      void goOn(problemId, fixId).catch((error: unknown) => say(messageOf(error))),
     onError: (error) => say(messageOf(error)),
     onState(state) {
       const trouble = TROUBLES[state];
@@ -61,20 +63,29 @@ function follow(server: JupyterServer, { kernelId, path }: RunningNotebook, opti
     },
   });
 
-  async function handle(first: Problem): Promise<void> {
-    let problem: Problem | undefined = first;
+  async function handle(first: Problem | undefined): Promise<void> {
+    let problem = first;
     for (let count = 0; problem?.diagnoses.length && count < MOST_FIXES_IN_A_CELL; count++) {
       options.onProblem(path, problem);
       const fix = problem.diagnoses.flatMap(({ fixes }) => fixes).find(({ grade }) => grade === 'safe');
       if (!options.fix || !fix) return;
       if ((await notebook.whereabouts()).place === 'maybe-open')
         say("it may be open in an editor, which won't see the patch; reload it there before you save");
-      const result: MendResult = await notebook.mend(problem.id, fix.id).catch((error: unknown) => {
-        return { outcome: 'failed', message: messageOf(error), proofs: [], created: [], notes: [] };
-      });
-      options.onResult(path, result);
-      problem = result.next;
+      problem = await apply(problem.id, fix.id);
     }
+  }
+
+  async function goOn(problemId: string, fixId: string): Promise<void> {
+    await handle(await apply(problemId, fixId));
+  }
+
+  /** Gives the problem that comes next. */
+  async function apply(problemId: string, fixId: string): Promise<Problem | undefined> {
+    const result: MendResult = await notebook.mend(problemId, fixId).catch((error: unknown) => {
+      return { outcome: 'failed', message: messageOf(error), proofs: [], created: [], notes: [] };
+    });
+    options.onResult(path, result);
+    return result.next;
   }
 
   say('attaching, which waits for a running cell');

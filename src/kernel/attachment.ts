@@ -1,16 +1,15 @@
 import { z } from 'zod';
 import { failureFacts } from '../core/causes/evidence';
 import type { Remedy } from '../core/causes/remedy';
-import { diagnoseMainDependence } from '../core/causes/save/needs-main';
 import type { Disk } from '../core/disk';
 import { UserError } from '../core/errors';
-import type { NotebookCell } from '../core/notebook/cells';
-import { caseFile, openCase, projectOf, type CaseFile } from './case-file';
+import type { CaseFile } from './case-file';
+import { Cases } from './cases';
 import type { KernelChannel } from './channel';
 import { loadAfresh } from './fresh-load';
 import { kernelDisk } from './kernel-disk';
 import { KernelWatch } from './kernel-watch';
-import { Mend } from './mend';
+import { Mend, WAIT_LABEL } from './mend';
 import type { NotebookStore } from './notebook-store';
 import { Plugin, PluginError } from './plugin';
 import type { KernelState, MendOptions, MendResult, Problem } from './problem';
@@ -21,6 +20,8 @@ export interface AttachmentEvents {
   onProblem?(problem: Problem): void;
   /** The problem's cell was run again, or another client fixed it. */
   onSettled?(problemId: string): void;
+  /** The connection is back after it dropped during this fix. `mend` takes the fix up where it stopped. */
+  onCanGoOn?(problemId: string, fixId: string): void;
   onState?(state: KernelState): void;
   /** A cell, a fix or a restart may have changed them. Never for our own questions. */
   onVariablesChanged?(): void;
@@ -28,8 +29,6 @@ export interface AttachmentEvents {
   onError?(error: unknown): void;
 }
 
-/** The plugin keeps as many. */
-const MOST_CASES = 3;
 /** A kernel that takes longer over a trivial question is busy with something else. */
 const WAITING_AFTER_MS = 3000;
 
@@ -41,11 +40,12 @@ export class Attachment {
   private readonly plugin: Plugin;
   private readonly watch: KernelWatch;
   private readonly skipped: SkippedCells;
-  private readonly cases = new Map<string, CaseFile>();
-  private readonly diagnosedOn = new WeakMap<CaseFile, NotebookCell[]>();
+  private readonly cases: Cases;
   private queue: Promise<unknown> = Promise.resolve();
   private lastMend: Mend | undefined;
+  private cutOff: { problemId: string; mend: Mend } | undefined;
   private failuresSeen = 0;
+  private lossesOfMemory = 0;
   private stopWaiting: (() => void) | undefined;
   private isDisposed = false;
 
@@ -55,6 +55,7 @@ export class Attachment {
     private readonly events: AttachmentEvents,
   ) {
     this.plugin = new Plugin(channel);
+    this.cases = new Cases(this.plugin);
     this.disk = kernelDisk(this.plugin);
     this.skipped = new SkippedCells(channel, this.plugin, store);
     let isAway = false;
@@ -67,16 +68,18 @@ export class Attachment {
           events.onVariablesChanged?.();
         }
       },
-      onMayHaveFailed: () => this.inBackground(this.lookForProblem()),
+      onFailed: () => this.inBackground(this.lookForProblem()),
+      onReconnected: () => this.inBackground(this.onReconnected()),
       onRan: () => {
         events.onVariablesChanged?.();
         this.inBackground(this.inTurn(() => this.dropSettled()));
       },
       onMemoryLost: () => {
+        this.lossesOfMemory++;
         this.plugin.isGone = true;
-        this.cases.clear();
+        this.cases.byId.clear();
         this.skipped.forget();
-        this.lastMend = undefined;
+        this.lastMend = this.cutOff = undefined;
         this.failuresSeen = 0;
       },
     });
@@ -104,14 +107,14 @@ export class Attachment {
 
   /** The position that the problem's cell had when it was diagnosed. */
   cellOf(problemId: string): number | undefined {
-    return this.cases.get(problemId)?.cellIndex;
+    return this.cases.byId.get(problemId)?.cellIndex;
   }
 
   /** Whether a variable can be saved, before any error. */
   check(name: string): Promise<Problem> {
     return this.inTurn(async () => {
       const facts = await this.plugin.call('check', { name }, failureFacts);
-      return this.keep(await this.diagnose(facts, await this.store.cells())).problem;
+      return this.cases.keep(await this.cases.diagnose(facts, await this.store.cells())).problem;
     });
   }
 
@@ -121,19 +124,20 @@ export class Attachment {
 
   mend(problemId: string, fixId: string, options: MendOptions = {}): Promise<MendResult> {
     return this.inTurn(async () => {
-      const diagnosed = this.cases.get(problemId);
+      if (this.cutOff?.problemId === problemId) return this.goOn(problemId, this.cutOff.mend, options);
+      const diagnosed = this.cases.byId.get(problemId);
       if (!diagnosed) throw new UserError('This problem is out of date; run the cell again.');
       const reviewed = remedyOf(diagnosed, fixId);
       if (!reviewed) throw new UserError(`This problem has no fix named ${fixId}.`);
       await this.waitForKernel(diagnosed, options);
 
       const cells = await this.store.cells();
-      const found = await this.upToDate(diagnosed, cells);
+      const found = await this.cases.upToDate(diagnosed, cells);
       const remedy = remedyOf(found, fixId);
       if (!remedy || !isSamePatch(remedy, reviewed)) {
-        this.cases.delete(problemId);
+        this.cases.byId.delete(problemId);
         const message = 'The notebook was edited after this diagnosis, so nothing was changed.';
-        const next = this.keep(found).problem;
+        const next = this.cases.keep(found).problem;
         return { outcome: 'failed', message, proofs: [], created: [], notes: [], next };
       }
       const edited = Object.fromEntries(
@@ -143,27 +147,17 @@ export class Attachment {
         }),
       );
 
+      const { lossesOfMemory } = this;
       const context = {
+        isMemoryLost: () => this.lossesOfMemory !== lossesOfMemory,
         plugin: this.plugin,
         store: this.store,
         cells,
         nextCase: this.diagnoseLast.bind(this),
       };
       const mend = new Mend(context, found, remedy, { ...options, edited });
-      this.lastMend = undefined;
-      const result = await mend.run();
-      this.events.onVariablesChanged?.();
-      if (result.outcome === 'failed') return result;
-      this.lastMend = mend;
-      this.cases.delete(problemId);
-      const followUp =
-        result.proofs.length > 0 && !result.next ? await this.followUp(found, remedy.needsMain) : undefined;
-      if (!followUp) await this.plugin.call('release', { failure: found.facts.id }, z.null());
-      return {
-        ...result,
-        followUp,
-        skipped: mend.reachedEnd ? await this.skipped.offer(cells).catch(() => []) : [],
-      };
+      this.lastMend = this.cutOff = undefined;
+      return this.conclude(problemId, mend, mend.run());
     });
   }
 
@@ -202,9 +196,48 @@ export class Attachment {
     this.channel.close('Picklemend was detached from the kernel.');
   }
 
+  private async conclude(problemId: string, mend: Mend, running: Promise<MendResult>): Promise<MendResult> {
+    const result = await running.catch((error: unknown) => {
+      if (mend.isCutOff) this.cutOff = { problemId, mend };
+      throw error;
+    });
+    this.events.onVariablesChanged?.();
+    if (result.outcome === 'failed') return result;
+    this.lastMend = mend;
+    this.cases.byId.delete(problemId);
+    try {
+      const { found, remedy } = mend;
+      if (result.proofs.length > 0 && !result.next && remedy.needsMain.length > 0)
+        result.followUp = await this.cases.followUp(found, remedy.needsMain, await this.store.cells());
+      if (!result.followUp) await this.plugin.call('release', { failure: found.facts.id }, z.null());
+      result.skipped = mend.reachedEnd ? await this.skipped.offer(mend.cellsBefore) : [];
+    } catch (error) {
+      // The fix stands without these offers.
+      if (!(error instanceof UserError)) throw error;
+    }
+    return result;
+  }
+
+  private async goOn(problemId: string, mend: Mend, options: MendOptions): Promise<MendResult> {
+    this.cutOff = undefined;
+    try {
+      return await this.conclude(problemId, mend, mend.goOn(options));
+    } finally {
+      this.inBackground(this.lookForProblem());
+    }
+  }
+
+  /** In turn, since the call that the drop cut off may not have ended yet. */
+  private async onReconnected(): Promise<void> {
+    const cutOff = await this.inTurn(async () => this.cutOff);
+    // An error that came meanwhile is most likely the resumed cell's, and belongs to that fix's result.
+    if (cutOff && this.events.onCanGoOn) this.events.onCanGoOn(cutOff.problemId, cutOff.mend.remedy.id);
+    else await this.lookForProblem();
+  }
+
   /** Nothing is patched until the kernel is free and still holds the error. */
   private async waitForKernel({ facts }: CaseFile, { onStep }: MendOptions): Promise<void> {
-    const step = { id: 'wait', label: 'Wait for the running cell to end' } as const;
+    const step = { id: 'wait', label: WAIT_LABEL } as const;
     let isShown = false;
     const show = () => ((isShown = true), onStep?.({ ...step, state: 'running' }));
     const timer = setTimeout(show, this.watch.isTaken ? 0 : WAITING_AFTER_MS);
@@ -220,48 +253,13 @@ export class Attachment {
     }
   }
 
-  /** The same evidence, diagnosed again if the notebook has changed since. */
-  private async upToDate(found: CaseFile, cells: NotebookCell[]): Promise<CaseFile> {
-    const seen = this.diagnosedOn.get(found);
-    if (!seen || JSON.stringify(seen.map(sourceOf)) === JSON.stringify(cells.map(sourceOf))) return found;
-    return this.diagnose(found.facts, cells);
-  }
-
-  private async diagnose(facts: CaseFile['facts'], cells: NotebookCell[], cellIndex?: number) {
-    const found = await openCase(facts, cells, this.plugin, cellIndex);
-    this.diagnosedOn.set(found, cells);
-    return found;
-  }
-
-  private async followUp(found: CaseFile, names: string[]): Promise<Problem | undefined> {
-    if (names.length === 0) return undefined;
-    const verdicts = diagnoseMainDependence(
-      found.facts,
-      await projectOf(found.facts, await this.store.cells()),
-      names,
-    );
-    if (verdicts.length === 0) return undefined;
-    const next = caseFile(found.facts, verdicts, found.cellIndex);
-    return this.keep({ ...next, problem: { ...next.problem, error: null } }).problem;
-  }
-
   private async diagnoseLast(cellIndex: number | undefined, earlier = false): Promise<CaseFile | undefined> {
     this.failuresSeen = await this.plugin.call('failure_count', {}, z.number());
     const facts = await this.plugin.call('last_failure', { earlier }, standingFailure);
     if (!facts) return undefined;
-    const found = await this.diagnose(facts, await this.store.cells(), cellIndex);
+    const found = await this.cases.diagnose(facts, await this.store.cells(), cellIndex);
     // An old error whose cell has since been rewritten has been dealt with.
-    return facts.isLatest || found.cellIndex !== undefined ? this.keep(found) : undefined;
-  }
-
-  private keep(found: CaseFile): CaseFile {
-    this.cases.set(found.problem.id, found);
-    if (this.cases.size > MOST_CASES) {
-      const older = [...this.cases].slice(0, -1);
-      const lesser = older.find(([, { facts, verdicts }]) => !facts.error || verdicts.length === 0);
-      this.cases.delete((lesser ?? older[0]!)[0]);
-    }
-    return found;
+    return facts.isLatest || found.cellIndex !== undefined ? this.cases.keep(found) : undefined;
   }
 
   private async lookForProblem(): Promise<void> {
@@ -275,11 +273,11 @@ export class Attachment {
 
   private async dropSettled(): Promise<void> {
     if (!this.events.onSettled) return;
-    for (const [id, { facts, verdicts }] of this.cases) {
+    for (const [id, { facts, verdicts }] of this.cases.byId) {
       if (verdicts.length === 0 || !facts.error) continue;
       await this.plugin.call('ensure_stands', { failure: facts.id }, z.null()).catch((error: unknown) => {
         if (!(error instanceof PluginError)) throw error;
-        this.cases.delete(id);
+        this.cases.byId.delete(id);
         this.events.onSettled?.(id);
       });
     }
@@ -302,10 +300,6 @@ export class Attachment {
 
 function remedyOf({ verdicts }: CaseFile, fixId: string): Remedy | undefined {
   return verdicts.flatMap(({ fixes }) => fixes).find(({ id }) => id === fixId);
-}
-
-function sourceOf({ source }: NotebookCell): string {
-  return source;
 }
 
 /** Whether two fixes make the same edits, wherever their cells now are. */

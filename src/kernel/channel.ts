@@ -2,6 +2,7 @@ import { KernelMessage, type Kernel } from '@jupyterlab/services';
 import { UserError } from '../core/errors';
 import type { CellOutput } from '../core/notebook/cells';
 import { Outputs } from './outputs';
+import { Unreachable } from './server-request';
 import { uniqueId } from './unique-id';
 
 type ExecuteContent = KernelMessage.IExecuteRequestMsg['content'];
@@ -17,6 +18,14 @@ export interface ExecuteOptions {
 }
 
 const RETRY_PAUSE_MS = 50;
+
+export function connectionLost(): Unreachable {
+  return new Unreachable('The connection to the kernel was lost.');
+}
+
+export function kernelRestarted(): UserError {
+  return new UserError('The kernel restarted, and its memory is gone.');
+}
 
 /** Our own requests to a kernel that belongs to someone else. None aborts their cells. */
 export class KernelChannel {
@@ -34,8 +43,8 @@ export class KernelChannel {
   }
 
   /** The library leaves a request unsettled when its kernel goes away, so whoever sees that calls this. */
-  failPending(reason: string): void {
-    for (const reject of this.waiting) reject(new UserError(reason));
+  failPending(error: UserError): void {
+    for (const reject of this.waiting) reject(error);
   }
 
   /** New requests wait for `release`. */
@@ -50,7 +59,7 @@ export class KernelChannel {
 
   /** Fails later requests too. */
   close(reason: string): void {
-    this.failPending((this.closedBecause ??= reason));
+    this.failPending(new UserError((this.closedBecause ??= reason)));
   }
 
   /** Outside the user's history and count, unless `content` says otherwise. */
@@ -104,8 +113,7 @@ export class KernelChannel {
     if (this.closedBecause) throw new UserError(this.closedBecause);
     if (this.kernel.isDisposed || this.kernel.status === 'dead')
       throw new UserError('The kernel has stopped; start it again.');
-    if (this.kernel.connectionStatus === 'disconnected')
-      throw new UserError('The connection to the kernel was lost.');
+    if (this.kernel.connectionStatus === 'disconnected') throw connectionLost();
     let fail: (error: Error) => void = () => undefined;
     const lost = new Promise<never>((_, reject) => this.waiting.add((fail = reject)));
     try {

@@ -1,12 +1,14 @@
 import { KernelMessage, type Kernel } from '@jupyterlab/services';
-import type { KernelChannel } from './channel';
+import { connectionLost, kernelRestarted, type KernelChannel } from './channel';
 import { Greeting } from './greeting';
 import type { KernelState } from './problem';
 
 export interface KernelEvents {
   onState(state: KernelState): void;
-  /** Another client's request has failed, or one may have while the connection was down. */
-  onMayHaveFailed(): void;
+  /** Another client's request has failed. */
+  onFailed(): void;
+  /** Anything may have happened while the connection was down. */
+  onReconnected(): void;
   /** Another client's cell has ended. */
   onRan(): void;
   /** The kernel restarted or stopped. */
@@ -64,7 +66,7 @@ export class KernelWatch {
       this.events.onRan();
     }
     // Asked at idle, since a request sent on seeing the error is aborted with the user's queued cells.
-    if (this.failedRequests.delete(request)) this.events.onMayHaveFailed();
+    if (this.failedRequests.delete(request)) this.events.onFailed();
   }
 
   private onStatus(_kernel: unknown, status: Kernel.Status): void {
@@ -84,20 +86,19 @@ export class KernelWatch {
       // A kernel that is in the middle of a cell says nothing until its end.
       if (this.state !== 'restarting') this.enter('busy');
       this.greet();
-      if (this.wasCutOff) this.events.onMayHaveFailed();
+      if (this.wasCutOff) this.events.onReconnected();
       this.wasCutOff = false;
     } else if (this.state !== 'restarting' || status === 'disconnected') {
       this.wasCutOff = true;
       this.isTaken = false;
       this.enter('disconnected');
-      this.channel.failPending('The connection to the kernel was lost.');
+      this.channel.failPending(connectionLost());
     }
   }
 
   private onRestart(): void {
     // One restart gives several signs, and what was asked after the first is for the new kernel.
-    if (this.state !== 'restarting')
-      this.channel.failPending('The kernel restarted, and its memory is gone.');
+    if (this.state !== 'restarting') this.channel.failPending(kernelRestarted());
     this.channel.hold();
     // A request left on a socket that is about to be replaced can take over the new socket's identity.
     if (this.willReconnect) this.greeting?.stop();

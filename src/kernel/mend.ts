@@ -4,51 +4,74 @@ import type { Remedy, Verdict } from '../core/causes/remedy';
 import { openCheckpoint } from '../core/checkpoint/open';
 import { describeSummary } from '../core/checkpoint/summary';
 import { UserError } from '../core/errors';
-import type { CellEdit, NotebookCell } from '../core/notebook/cells';
+import type { NotebookCell } from '../core/notebook/cells';
 import type { CaseFile } from './case-file';
+import { CellPatch } from './cell-patch';
+import { kernelRestarted, type Execution } from './channel';
 import { kernelDisk } from './kernel-disk';
-import { findAgain, type NotebookStore } from './notebook-store';
+import type { NotebookStore } from './notebook-store';
 import { PluginError, type Plugin } from './plugin';
 import type { MendOptions, MendResult, MendStep, Proof } from './problem';
 import { pythonParser } from './python-parser';
+import { Unreachable } from './server-request';
 
 export interface MendContext {
   plugin: Plugin;
   store: NotebookStore;
   /** The notebook as the fix finds it. */
   cells: NotebookCell[];
+  /** Whether the kernel has restarted or stopped since the fix began. */
+  isMemoryLost(): boolean;
   /** Diagnoses the error that the resumed cell has just met. */
   nextCase(cellIndex: number | undefined): Promise<CaseFile | undefined>;
 }
 
-const outcome = z.object({ passed: z.boolean(), written: z.array(z.string()) });
+export const WAIT_LABEL = 'Wait for the running cell to end';
+const RESUME_LABEL = 'Go on from the failing statement';
+
+const progress = z.enum(['unmended', 'mended', 'resumed', 'overtaken']);
+const outcome = z.object({
+  passed: z.boolean(),
+  written: z.array(z.string()),
+  error: z.string().nullable(),
+  /** Whether no cell has run after the resumed one. */
+  isLatest: z.boolean(),
+});
 
 /** One try at one fix: patch, mend, resume, prove. Where it does not hold, source and objects are put back. */
 export class Mend {
   readonly changes: SourceChange[];
-  private readonly edits: CellEdit[];
+  private readonly patch: CellPatch;
   /** Whether the resumed cell ran to its end. */
   reachedEnd = false;
-  private isPatched = false;
-  private readonly storeNotes = new Set<string>();
+  /** Whether a dropped connection stopped it, so that `goOn` can finish it. */
+  isCutOff = false;
+  private isUndoing = false;
+  private awaits: boolean | undefined;
+  private resumed: Execution | undefined;
 
   constructor(
     private readonly context: MendContext,
-    private readonly found: CaseFile,
+    readonly found: CaseFile,
     readonly remedy: Remedy,
-    private readonly options: MendOptions,
+    private options: MendOptions,
   ) {
     this.changes = remedy.changes.map((change) => ({
       ...change,
       after: options.edited?.[change.target] ?? change.after,
     }));
-    this.edits = this.changes
+    const edits = this.changes
       .filter(({ target }) => target.startsWith('cell:'))
       .map(({ target, before, after }) => ({
         index: Number(target.slice('cell:'.length)),
         before: before ?? '',
         after,
       }));
+    this.patch = new CellPatch(context.store, context.cells, edits);
+  }
+
+  get cellsBefore(): NotebookCell[] {
+    return this.context.cells;
   }
 
   async run(): Promise<MendResult> {
@@ -60,56 +83,82 @@ export class Mend {
       const message = `Your edit to ${broken.label} has a syntax error, so nothing was changed.`;
       return { outcome: 'failed', message, proofs: [], created: [], notes: [] };
     }
-    await this.step('patch', 'Patch the source', () => this.write(this.edits));
-    this.isPatched = true;
+    return this.tellingOfNotebook(() => this.mendAndResume('unmended'));
+  }
+
+  /** Takes the fix up where a dropped connection left it. Nothing that has run is run again. */
+  goOn({ onStep, onOutput }: MendOptions): Promise<MendResult> {
+    this.options = { onStep, onOutput };
+    return this.tellingOfNotebook(async () => {
+      this.report('wait', WAIT_LABEL, 'running');
+      const reached = await this.context.plugin.call('progress', { failure: this.found.facts.id }, progress);
+      this.report('wait', WAIT_LABEL, 'done');
+      if (reached === 'overtaken')
+        throw new UserError('The cell was run or fixed again meanwhile, so this fix goes no further.');
+      return this.mendAndResume(reached);
+    });
+  }
+
+  /** Adds to an error that ends the fix which state it leaves the notebook in. */
+  private async tellingOfNotebook(work: () => Promise<MendResult>): Promise<MendResult> {
+    this.isCutOff = false;
     try {
-      return await this.mendAndResume();
+      return await work();
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
-      const notebook = this.isPatched ? 'The notebook keeps its patch.' : 'The notebook is as it was.';
-      throw new UserError([error.message, ...(this.edits.length > 0 ? [notebook] : [])].join(' '));
+      this.isCutOff = error instanceof Unreachable && !this.isUndoing;
+      const sentences = [
+        error.message,
+        this.patch.standing,
+        this.isCutOff && 'If the kernel is still there when the connection is back, the fix goes on.',
+      ];
+      throw new UserError(sentences.filter(Boolean).join(' '));
     }
   }
 
-  private async mendAndResume(): Promise<MendResult> {
+  private async mendAndResume(reached: z.infer<typeof progress>): Promise<MendResult> {
     const { plugin } = this.context;
-    let awaits: boolean;
+    if (reached !== 'resumed') await this.step('patch', 'Patch the source', () => this.patch.apply());
     try {
-      ({ awaits } = await this.step('mend', 'Mend the objects in memory', () => this.mendLive()));
+      if (this.context.isMemoryLost()) throw kernelRestarted();
+      if (reached === 'unmended')
+        await this.step('mend', 'Mend the objects in memory', () => this.mendLive());
     } catch (error) {
+      if (error instanceof Unreachable) throw error;
       // With the kernel gone, its tab or its server may be out of reach too. The caller says which way it went.
       if (!(error instanceof PluginError))
-        throw await this.revertCells().then(
+        throw await this.patch.revert().then(
           () => error,
           () => error,
         );
-      await this.revertCells();
+      await this.patch.revert();
       return this.failed(`The objects in memory couldn't be mended (${error.message})`);
     }
     if (!this.found.facts.error) return this.fixed('Mended. It can be saved now.', []);
 
-    this.report('resume', 'Go on from the failing statement', 'running');
-    const { reply, outputs } = await plugin.resume(awaits, this.options.onOutput).catch((error: unknown) => {
-      this.report('resume', 'Go on from the failing statement', 'failed');
-      throw error;
-    });
-    const { passed, written } = await plugin.call('outcome', {}, outcome);
-    const error = reply.status === 'error' ? `${reply.ename}: ${reply.evalue}`.slice(0, 300) : undefined;
-    const next =
-      error && !error.startsWith('KeyboardInterrupt')
-        ? await this.context.nextCase(this.found.cellIndex)
-        : undefined;
-    const holds = passed || !next || isProgress(this.found, next);
-    this.report('resume', 'Go on from the failing statement', holds ? 'done' : 'failed');
+    this.report('resume', RESUME_LABEL, 'running');
+    if (reached !== 'resumed') await this.resume();
+    const { passed, written, isLatest, ...ended } = await plugin.call('outcome', {}, outcome);
+    const reply = this.resumed?.reply;
+    const fullError = reply?.status === 'error' ? `${reply.ename}: ${reply.evalue}` : ended.error;
+    const error = fullError?.slice(0, 300);
+    const metError = error !== undefined && !error.startsWith('KeyboardInterrupt');
+    const next = metError && isLatest ? await this.context.nextCase(this.found.cellIndex) : undefined;
+    const holds = passed || !metError || (next ? isProgress(this.found, next) : isLatest);
+    this.report('resume', RESUME_LABEL, holds ? 'done' : 'failed');
     if (!holds) return this.undoAndFail(`The statement failed again (${error})`);
 
     const proofs = await this.prove(passed ? written : []);
     if (typeof proofs === 'string') return this.undoAndFail(proofs);
-    await this.showOutputs(outputs);
+    const { cellIndex } = this.found;
+    // Where other cells have run, the cell may show a newer error than the one that was fixed.
+    if (cellIndex !== undefined && this.remedy.resume !== 'save' && (this.resumed || isLatest))
+      await this.patch.replaceError(cellIndex, this.resumed?.outputs ?? []);
+    if (!this.resumed) this.patch.notes.add("The cell's output was lost with the connection.");
     this.reachedEnd = !error;
     const ending = !error
       ? 'Fixed, and the cell ran to its end.'
-      : next
+      : metError
         ? 'Fixed. The rest of the cell then met another error.'
         : 'Patched, and the cell was interrupted.';
     return {
@@ -118,23 +167,35 @@ export class Mend {
     };
   }
 
+  private async resume(): Promise<void> {
+    const { plugin } = this.context;
+    try {
+      this.awaits ??= await plugin.call('awaits', {}, z.boolean());
+      this.resumed = await plugin.resume(this.awaits, this.options.onOutput);
+    } catch (error) {
+      this.report('resume', RESUME_LABEL, 'failed');
+      throw error;
+    }
+  }
+
   /** Files that the resumed cell wrote stay. */
   async undo(): Promise<string[]> {
     await this.context.plugin.call('ensure_last_mended', { failure: this.found.facts.id }, z.null());
-    this.storeNotes.clear();
-    await this.revertCells();
+    this.patch.notes.clear();
+    await this.patch.revert();
     const isWhole = await this.context.plugin.call('undo', {}, z.boolean());
     const undone = isWhole
       ? 'The source and the objects in memory are as they were before the fix.'
       : 'The source is as it was before the fix. The objects in memory stay mended, since more cells have run.';
-    return [undone, 'Files that were saved stay.', ...this.storeNotes];
+    return [undone, 'Files that were saved stay.', ...this.patch.notes];
   }
 
-  private mendLive(): Promise<{ awaits: boolean }> {
+  private async mendLive(): Promise<void> {
     const changes = this.changes.map((change) => ({ ...change, path: pathOf(change) ?? null }));
     const { actions, resume } = this.remedy;
     const request = { failure: this.found.facts.id, changes, actions, resume };
-    return this.context.plugin.call('mend', request, z.object({ awaits: z.boolean() }));
+    const mended = await this.context.plugin.call('mend', request, z.object({ awaits: z.boolean() }));
+    this.awaits = mended.awaits;
   }
 
   /** Gives the reason where a written file does not decode. */
@@ -158,61 +219,22 @@ export class Mend {
     return proofs;
   }
 
-  /** Replaces the cell's stale error. The fix stands even where the cell has been edited meanwhile. */
-  private async showOutputs(outputs: NonNullable<CellEdit['outputs']>): Promise<void> {
-    const index = this.found.cellIndex;
-    if (index === undefined || this.remedy.resume === 'save') return;
-    try {
-      const cell = findAgain(this.patchedCell(index), await this.context.store.cells());
-      const unchanged = cell && { index: cell.index, before: cell.source, after: cell.source };
-      // A result's own count is that of the user's next cell.
-      const inPlaceOfError = outputs.map((output) =>
-        'execution_count' in output ? { ...output, execution_count: null } : output,
-      );
-      if (unchanged) await this.write([{ ...unchanged, inPlaceOfError }]);
-    } catch (error) {
-      if (!(error instanceof UserError)) throw error;
-    }
-  }
-
-  private async revertCells(): Promise<void> {
-    if (!this.isPatched) return;
-    const cells = this.edits.length > 0 ? await this.context.store.cells() : [];
-    const edits = this.edits.flatMap(({ index, before, after }) => {
-      const patched = findAgain(this.patchedCell(index), cells);
-      if (patched) return [{ index: patched.index, before: after, after: before }];
-      // Ctrl+Z has put this one back already.
-      if (findAgain({ ...this.patchedCell(index), source: before }, cells)) return [];
-      throw new UserError(`Cell ${index + 1} was edited after the fix, so it can't be put back for you.`);
-    });
-    await this.write(edits);
-    this.isPatched = false;
-  }
-
-  private patchedCell(index: number): NotebookCell {
-    const cell = this.context.cells[index] ?? { index, kind: 'code', source: '' };
-    return { ...cell, source: this.edits.find((edit) => edit.index === index)?.after ?? cell.source };
-  }
-
-  private async write(edits: CellEdit[]): Promise<void> {
-    for (const note of (await this.context.store.apply(edits)) ?? []) this.storeNotes.add(note);
-  }
-
   private async undoAndFail(reason: string): Promise<MendResult> {
+    this.isUndoing = true;
     await this.undo();
     return this.failed(reason);
   }
 
   private failed(reason: string): MendResult {
     const message = `${reason}, so the fix was undone in the source and in memory.`;
-    return { outcome: 'failed', message, proofs: [], created: [], notes: [...this.storeNotes] };
+    return { outcome: 'failed', message, proofs: [], created: [], notes: [...this.patch.notes] };
   }
 
   private fixed(message: string, proofs: Proof[]): MendResult {
     const { save } = this.found.facts;
     const { needsMain, resume } = this.remedy;
     const notes = [
-      ...this.storeNotes,
+      ...this.patch.notes,
       save?.overwrote &&
         resume !== 'save' &&
         `The failed save had already destroyed an older file at ${save.path}.`,

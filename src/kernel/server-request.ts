@@ -15,6 +15,8 @@ export interface ServerRequest<Reply> {
 
 export class LoginRefused extends UserError {}
 export class Missing extends UserError {}
+/** The server or kernel may be well, and what was sent may have arrived. */
+export class Unreachable extends UserError {}
 
 const errorBody = z.object({ message: z.string().min(1) });
 
@@ -41,7 +43,7 @@ export async function askServer<Reply>(
     const advice = baseUrl.startsWith('https')
       ? 'it runs, and that its certificate is trusted (NODE_EXTRA_CA_CERTS names a file of more to trust)'
       : 'it is running';
-    throw new UserError(`No Jupyter server answers at ${baseUrl}; check that ${advice}.`);
+    throw new Unreachable(`No Jupyter server answers at ${baseUrl}; check that ${advice}.`);
   }
 
   const json = parseJson(text);

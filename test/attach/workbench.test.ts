@@ -125,6 +125,29 @@ test('says what happened when the server is killed in a fix, and watches again o
   expect(await engine.variables({ notebookId: id })).toEqual([]);
 });
 
+test('finishes a fix by itself once a dropped connection is back', async () => {
+  const tunnel = await startTunnel(jupyter.port);
+  onTestFinished(tunnel.close);
+  const notebook = await startNotebook(jupyter, [TRAIN, `${SAVE}\n${HOLD}`]);
+  await notebook.client.runAll();
+  const { engine, mend, problem } = await openEngine(temporaryFolder());
+  const { url } = await engine.addServer({
+    url: `http://127.0.0.1:${tunnel.port}/user/ada/`,
+    token: jupyter.server.token,
+  });
+  await engine.watch({ serverUrl: url, kernelId: notebook.kernelId });
+  const mending = mend();
+  await notebook.held();
+  tunnel.cut();
+  expect(await mending).toMatchObject({ status: 'failed' });
+  tunnel.restore();
+  await eventually(async () => expect(await problem()).toMatchObject({ status: 'mending' }));
+  await notebook.release();
+  await eventually(async () =>
+    expect(await problem()).toMatchObject({ status: 'fixed', canUndo: true, attempt: { proofs: [{}] } }),
+  );
+});
+
 test('counts a cell that ends while a question of ours is waiting, and not the question', async () => {
   const { client, kernelId } = await startNotebook(jupyter, [TRAIN]);
   const { engine, state } = await openEngine(temporaryFolder());

@@ -36,6 +36,8 @@ class Runs:
         self.failure_count = 0
         # The cell that the next resumption goes on with.
         self.resuming: FailedCell | None = None
+        # How the last resumption ended, for a client that missed its reply.
+        self.resumed_error: str | None = None
         # Cells that were queued behind the one that failed, and so never ran.
         self.skipped: list[dict[str, Any]] = []
         self._recent: list[FailedCell] = []
@@ -103,8 +105,10 @@ class Runs:
         text, cell_id = result.info.raw_cell, getattr(result.info, "cell_id", None)
         if not _is_resumption(result.info):
             self._users_result = result
-        elif self.resuming:
-            text, cell_id = self.resuming.text, self.resuming.cell_id
+        else:
+            self.resumed_error = _describe(result.error_in_exec)
+            if self.resuming:
+                text, cell_id = self.resuming.text, self.resuming.cell_id
         if result.error_in_exec is not None:
             seconds = time.time() - self._started if self._started else None
             self._note(FailedCell(text, cell_id, id(result.error_in_exec), self._started, seconds))
@@ -113,6 +117,14 @@ class Runs:
         self.failed = cell
         self.failure_count += 1
         self._recent = [*self._recent[-20:], cell]
+
+
+def _describe(error: BaseException | None) -> str | None:
+    if error is None:
+        return None
+    with suppress(Exception):
+        return f"{type(error).__name__}: {error}"
+    return type(error).__name__
 
 
 def _is_resumption(info: Any) -> bool:

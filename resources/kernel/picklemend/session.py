@@ -48,6 +48,9 @@ class Session:
         self._cells_since_mend = 0
         self._has_garbage = False
         self._resumption: Resumption | None = None
+        self._progress = "unmended"
+        self._outcome: dict[str, Any] = {}
+        self._cells_before_resume = 0
         self._paths: list[str] = []
         self._resumed_at = 0.0
 
@@ -196,7 +199,22 @@ class Session:
             self.undo()
             raise
         self._resumed_at = time.time()
-        return {"awaits": bool(self._resumption and self._resumption.awaits)}
+        self._progress = "mended"
+        return {"awaits": self.awaits()}
+
+    def awaits(self) -> bool:
+        return bool(self._resumption and self._resumption.awaits)
+
+    def progress(self, failure: int) -> str:
+        """How far a fix got, for a client that lost its connection during it."""
+        reached = self._progress if failure == self._last_mended else "unmended"
+        if reached == "resumed":
+            return reached
+        if failure not in self._failures:
+            return "overtaken"
+        ran = self._failed_cells.get(self._failures[failure])
+        is_overtaken = ran and (ran.ran_again or (reached == "unmended" and ran.mended_as is not None))
+        return "overtaken" if is_overtaken else reached
 
     def _note_mended(self, failure: int, changes: list[dict[str, Any]]) -> None:
         if ran := self._failed_cells.get(self._failures[failure]):
@@ -217,17 +235,28 @@ class Session:
     def resume(self) -> Any:
         """Run as a cell of its own, so that its output and errors take the usual way."""
         assert self._resumption
+        self._progress, self._cells_before_resume = "resumed", self._cells_since_mend
         return self._resumption.run()
 
     def outcome(self) -> dict[str, Any]:
-        resumption, self._resumption = self._resumption, None
+        """Can be asked again, since the first answer may be lost."""
+        if self._resumption:
+            since = self._resumed_at - 2
+            written = [
+                path for path in self._paths if os.path.isfile(path) and os.stat(path).st_mtime >= since
+            ]
+            self._outcome = {
+                "passed": self._resumption.passed,
+                "written": written,
+                "error": self.runs.resumed_error,
+            }
+        self._resumption = None
         held.clear()
-        since = self._resumed_at - 2
-        written = [path for path in self._paths if os.path.isfile(path) and os.stat(path).st_mtime >= since]
-        return {"passed": bool(resumption and resumption.passed), "written": written}
+        return {**self._outcome, "isLatest": self._cells_since_mend == self._cells_before_resume}
 
     def undo(self) -> bool:
         """Says whether the live objects could still be put back."""
+        self._progress = "unmended"
         self._changes.undo()
         self._file_changes.undo()
         return self._cells_since_mend <= _CELLS_TO_UNDO_WITHIN

@@ -32,14 +32,23 @@ export async function installExtension(): Promise<string> {
     const copy = join(stage, 'picklemend');
     await cp(source, copy, { recursive: true });
     await writeFile(join(copy, 'install.json'), JSON.stringify(INSTALL_NOTE));
-    await rm(target, { recursive: true, force: true });
-    await rename(copy, target);
+    await swapIn(copy, target, join(stage, 'earlier'));
     return target;
   } catch (error) {
     throw new UserError(`The extension can't be put in ${target} (${messageOf(error)}); check that folder.`);
   } finally {
     if (stage) await rm(stage, { recursive: true, force: true });
   }
+}
+
+/** The earlier version is put back if the new one can't take its place. */
+async function swapIn(copy: string, target: string, aside: string): Promise<void> {
+  if (!(await lstat(target).catch(() => undefined))) return rename(copy, target);
+  await rename(target, aside);
+  await rename(copy, target).catch(async (error: unknown) => {
+    await rename(aside, target);
+    throw error;
+  });
 }
 
 /** Tells whether it was there. */

@@ -17,7 +17,14 @@ export class Mending {
     private readonly problems: Problems,
     private readonly notebooks: Notebooks,
     private readonly checkpoints: OpenCheckpoints,
-  ) {}
+  ) {
+    notebooks.onCanGoOn = (notebookId, problemId) => {
+      const record = problems.ofNotebook(notebookId).find(({ problem }) => problem.id === problemId);
+      // It can't start only where the user has since forgotten the problem, or begun a fix.
+      if (record?.attempt)
+        this.mend(record.id, record.attempt.fixId, record.attempt.edited).catch(() => undefined);
+    };
+  }
 
   /** Rejects only where the fix can't start. After that, the record tells how it went. */
   async mend(id: string, fixId: string, edited: Record<string, string>): Promise<void> {

@@ -1,0 +1,81 @@
+import { UserError } from '../core/errors';
+import type { CellEdit, CellOutput, NotebookCell } from '../core/notebook/cells';
+import { findAgain, type NotebookStore } from './notebook-store';
+
+/** Nothing is said after a write that failed, whose own error tells what it left. */
+const STANDINGS = {
+  original: 'The notebook is as it was.',
+  patched: 'The notebook keeps its patch.',
+  unknown: undefined,
+};
+
+/** One fix's edits to a notebook. They follow cells that move, and can be taken back. */
+export class CellPatch {
+  /** What the user should know about the writes. */
+  readonly notes = new Set<string>();
+  private state: keyof typeof STANDINGS = 'original';
+
+  /** `cells` is the notebook as the fix finds it. */
+  constructor(
+    private readonly store: NotebookStore,
+    private readonly cells: NotebookCell[],
+    private readonly edits: CellEdit[],
+  ) {}
+
+  /** A sentence on whether the notebook is patched. */
+  get standing(): string | undefined {
+    return this.edits.length > 0 ? STANDINGS[this.state] : undefined;
+  }
+
+  /** Can be called again after a write whose answer was lost. */
+  async apply(): Promise<void> {
+    const edits = this.state === 'original' ? this.edits : await this.editsToward('after');
+    this.state = 'unknown';
+    await this.write(edits);
+    this.state = 'patched';
+  }
+
+  async revert(): Promise<void> {
+    if (this.state === 'original') return;
+    await this.write(await this.editsToward('before'));
+    this.state = 'original';
+  }
+
+  /** Replaces a cell's stale error, unless the cell has been edited meanwhile or can't be written. */
+  async replaceError(index: number, outputs: CellOutput[]): Promise<void> {
+    try {
+      const cell = findAgain(this.patchedCell(index), await this.store.cells());
+      const unchanged = cell && { index: cell.index, before: cell.source, after: cell.source };
+      // A result's own count is that of the user's next cell.
+      const inPlaceOfError = outputs.map((output) =>
+        'execution_count' in output ? { ...output, execution_count: null } : output,
+      );
+      if (unchanged) await this.write([{ ...unchanged, inPlaceOfError }]);
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+    }
+  }
+
+  /** Leaves out the cells that are there already, as after Ctrl+Z. */
+  private async editsToward(side: 'before' | 'after'): Promise<CellEdit[]> {
+    const cells = this.edits.length > 0 ? await this.store.cells() : [];
+    return this.edits.flatMap((edit) => {
+      const [from, to] = side === 'after' ? [edit.before, edit.after] : [edit.after, edit.before];
+      const find = (source: string) => findAgain({ ...this.patchedCell(edit.index), source }, cells);
+      const cell = find(from);
+      if (cell) return [{ index: cell.index, before: from, after: to }];
+      if (find(to)) return [];
+      const job = side === 'after' ? 'patched' : 'put back';
+      throw new UserError(`Cell ${edit.index + 1} was edited after the fix, so it can't be ${job} for you.`);
+    });
+  }
+
+  private patchedCell(index: number): NotebookCell {
+    const cell = this.cells[index] ?? { index, kind: 'code', source: '' };
+    return { ...cell, source: this.edits.find((edit) => edit.index === index)?.after ?? cell.source };
+  }
+
+  private async write(edits: CellEdit[]): Promise<void> {
+    for (const note of (await this.store.apply(edits)) ?? []) this.notes.add(note);
+  }
+}

@@ -1,0 +1,117 @@
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
+import type { MendStep } from '../../src/kernel/problem';
+import { startTunnel, startUsersServer, type UsersServer } from '../support/users-server';
+import { eventually, HOLD, SAVE, startNotebook, TRAIN } from './notebooks';
+
+const STEPS = ['patch', 'mend', 'resume', 'prove'] as const;
+
+let jupyter: UsersServer;
+beforeAll(async () => void (jupyter = await startUsersServer()));
+afterAll(() => jupyter?.close());
+
+function asItStarts(step: MendStep['id'], strike: () => unknown) {
+  return { onStep: ({ id, state }: MendStep) => void (id === step && state === 'running' && strike()) };
+}
+
+const reason = (error: Error) => error.message;
+
+/** `comeBack` restores the connection, and waits to be told that the fix can go on. */
+async function failedBehindTunnel(cells: string[]) {
+  const tunnel = await startTunnel(jupyter.port);
+  onTestFinished(tunnel.close);
+  const notebook = await startNotebook(jupyter, cells);
+  await notebook.client.runAll();
+  const server = { ...jupyter.server, baseUrl: `http://127.0.0.1:${tunnel.port}/` };
+  const onCanGoOn = vi.fn<() => void>();
+  const attached = await notebook.attached({ server, onCanGoOn });
+  async function comeBack() {
+    tunnel.restore();
+    await eventually(() => expect(onCanGoOn).toHaveBeenCalled());
+    onCanGoOn.mockClear();
+  }
+  return { ...attached, notebook, cut: tunnel.cut, comeBack };
+}
+
+/** The connection drops while the rest of the cell runs, which then ends unheard. */
+async function cutOffWhileResumed(rest: string) {
+  const found = await failedBehindTunnel([TRAIN, `${SAVE}\n${HOLD}\n${rest}`]);
+  const mending = found.mend().catch(reason);
+  await found.notebook.held();
+  found.cut();
+  await mending;
+  await found.notebook.release();
+  return found;
+}
+
+test.each(STEPS)(
+  'a kernel that is killed at the %s step leaves the notebook as it is said to be',
+  async (step) => {
+    const notebook = await startNotebook(jupyter, [TRAIN, SAVE]);
+    await notebook.client.runAll();
+    const pid = Number((await notebook.client.run('print(os.getpid())')).text);
+    const { mend, watched } = await notebook.attached();
+    const said = await mend(asItStarts(step, () => process.kill(pid, 'SIGKILL'))).catch(reason);
+    const isPatched = step === 'resume' || step === 'prove';
+    expect(said).toMatch(isPatched ? /restarted.*keeps its patch\.$/ : /restarted.*is as it was\.$/);
+    expect(await notebook.sources()).toEqual([
+      isPatched ? expect.stringContaining('def scale') : TRAIN,
+      SAVE,
+    ]);
+    expect(await watched.variables()).toEqual([]);
+  },
+);
+
+test.each(STEPS)(
+  'a fix whose connection drops at the %s step goes on, and runs nothing twice',
+  async (step) => {
+    const cell = `${SAVE}\nmodel['weights'].append(4)`;
+    const { notebook, mend, watched, cut, comeBack } = await failedBehindTunnel([TRAIN, cell]);
+    await notebook.storeError(1, { ename: 'PicklingError', evalue: 'stale' });
+    expect(await mend(asItStarts(step, cut)).catch(reason)).toContain('the fix goes on');
+    await comeBack();
+    expect(await mend()).toMatchObject({ outcome: 'fixed', proofs: [{}] });
+    expect(await notebook.sources()).toEqual([expect.stringContaining('def scale'), cell]);
+    expect((await notebook.saved()).cells[1].outputs).toMatchObject([{ text: 'saved\n' }]);
+    expect((await notebook.client.run("print(model['weights'])")).text).toBe('[1, 2, 3, 4]\n');
+    await watched.undo();
+    expect(await notebook.sources()).toEqual([TRAIN, cell]);
+  },
+);
+
+test('a cell that ended unheard is proved, and its lost output is owned up to', async () => {
+  const { notebook, mend, comeBack } = await cutOffWhileResumed("model['weights'].append(4)");
+  await notebook.storeError(1, { ename: 'PicklingError', evalue: 'stale' });
+  await comeBack();
+  const { message, proofs, notes } = await mend();
+  expect([message, proofs.length]).toEqual(['Fixed, and the cell ran to its end.', 1]);
+  expect(notes).toContain("The cell's output was lost with the connection.");
+  expect((await notebook.saved()).cells[1].outputs).toEqual([]);
+  expect((await notebook.client.run("print(model['weights'])")).text).toBe('[1, 2, 3, 4]\n');
+});
+
+test('an error that the cell met unheard comes once, as the next problem', async () => {
+  const { mend, comeBack, problems, watched } = await cutOffWhileResumed('blob = pickle.dumps([lambda: 1])');
+  await comeBack();
+  const { message, next } = await mend();
+  expect(message).toContain('met another error');
+  expect((await watched.mend(next!.id, next!.diagnoses[0]!.fixes[0]!.id)).outcome).toBe('fixed');
+  expect(problems).toHaveLength(1);
+});
+
+test("an error in a later cell is not taken for the resumed cell's", async () => {
+  const { notebook, mend, comeBack, problem } = await cutOffWhileResumed('');
+  await notebook.client.run('pickle.dumps([lambda: 1])');
+  await comeBack();
+  expect(await mend()).toMatchObject({ message: 'Fixed, and the cell ran to its end.', next: undefined });
+  expect((await problem(1)).diagnoses[0]?.cause).toBe('lambda');
+});
+
+test('a fix that the user has overtaken goes no further, and leaves their notebook alone', async () => {
+  const { notebook, mend, cut, comeBack } = await failedBehindTunnel([TRAIN, SAVE]);
+  await mend(asItStarts('mend', cut)).catch(reason);
+  const patched = await notebook.sources();
+  await notebook.client.runAll();
+  await comeBack();
+  await expect(mend()).rejects.toThrow('goes no further');
+  expect(await notebook.sources()).toEqual(patched);
+});
