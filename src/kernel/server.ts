@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { UserError } from '../core/errors';
 import { readKernelName } from '../core/notebook/read';
 import { readNotebookText } from './contents-store';
+import { closeWhenSilent, type PingableSocket } from './heartbeat';
 import type { JupyterServer } from './problem';
 import { silenceServicesChatter } from './quiet-console';
 import { askServer } from './server-request';
@@ -36,7 +37,11 @@ export function serverSettings({ baseUrl, token, headers = {} }: JupyterServer):
   const plain = ServerConnection.makeSettings({ baseUrl, token, appendToken: false });
   const options = { headers: { ...headers, ...(token && { Authorization: `token ${token}` }) } };
   const WebSocket = new Proxy(plain.WebSocket, {
-    construct: (base, [url, protocols]) => Reflect.construct(base, [url, protocols, options]),
+    construct(base, [url, protocols]) {
+      const socket: PingableSocket = Reflect.construct(base, [url, protocols, options]);
+      closeWhenSilent(socket);
+      return socket;
+    },
   });
   return { ...plain, WebSocket, init: { ...plain.init, headers } };
 }

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
+import { PING_EVERY_MS } from '../../src/kernel/heartbeat';
 import type { MendStep } from '../../src/kernel/problem';
 import { startTunnel, startUsersServer, type UsersServer } from '../support/users-server';
 import { eventually, HOLD, SAVE, startNotebook, TRAIN } from './notebooks';
@@ -77,6 +78,28 @@ test.each(STEPS)(
     expect(await notebook.sources()).toEqual([TRAIN, cell]);
   },
 );
+
+test('a connection that falls silent is replaced, and one that answers its pings is kept', async () => {
+  const tunnel = await startTunnel(jupyter.port);
+  onTestFinished(tunnel.close);
+  const notebook = await startNotebook(jupyter, [TRAIN, SAVE]);
+  const server = { ...jupyter.server, baseUrl: `http://127.0.0.1:${tunnel.port}/` };
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const { states, mend } = await notebook.attached({ server });
+  for (let beat = 0; beat < 8; beat++) {
+    const received = tunnel.received();
+    vi.advanceTimersByTime(PING_EVERY_MS);
+    await eventually(() => expect(tunnel.received()).toBeGreaterThan(received));
+  }
+  expect(states).not.toContain('disconnected');
+
+  tunnel.freeze();
+  await notebook.client.runAll();
+  vi.advanceTimersByTime(PING_EVERY_MS * 6);
+  await eventually(() => expect(states).toContain('disconnected'));
+  expect((await mend()).outcome).toBe('fixed');
+});
 
 test('a cell that ended unheard is proved, and its lost output is owned up to', async () => {
   const { notebook, mend, comeBack } = await cutOffWhileResumed("model['weights'].append(4)");

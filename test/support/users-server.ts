@@ -159,6 +159,8 @@ export async function startTunnel(to: number) {
     /** Bytes that have come from the far end. */
     received: () => received,
     cut,
+    /** Open connections carry nothing more, and neither end is told. */
+    freeze: () => sockets.forEach((socket) => socket.unpipe().resume()),
     /** The next WebSocket opens, but what it sends goes nowhere. */
     muteNextSocket: () => void (mutesNextSocket = true),
     restore: () => void (isUp = true),
