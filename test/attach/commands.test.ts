@@ -7,9 +7,9 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { runCli, startCli } from '../support/cli';
-import { startUsersServer, type UsersServerOptions } from '../support/users-server';
+import { startTunnel, startUsersServer, type UsersServerOptions } from '../support/users-server';
 import { temporaryFolder } from '../workbench/client';
-import { eventually, SAVE, startNotebook, TRAIN } from './notebooks';
+import { eventually, HOLD, SAVE, startNotebook, TRAIN } from './notebooks';
 
 async function startServer(options?: UsersServerOptions) {
   const jupyter = await startUsersServer(options);
@@ -86,6 +86,24 @@ describe('watch', () => {
     expect((await notebook.sources())[0]).toContain('def scale');
     expect([await notebook.trainings(), (await readdir(join(data, 'backups'))).length]).toEqual([1, 1]);
     expect(printed.stderr).toContain('may be open in an editor');
+  });
+
+  test('finishes a fix that a dropped connection cut off', async () => {
+    const jupyter = await startServer();
+    const tunnel = await startTunnel(jupyter.port);
+    onTestFinished(tunnel.close);
+    const notebook = await startNotebook(jupyter, [TRAIN, `${SAVE}\n${HOLD}`]);
+    await notebook.client.runAll();
+    const { lines } = await startWatch(['--server', `127.0.0.1:${tunnel.port}`, '--fix', '--json'], {
+      JUPYTER_TOKEN: jupyter.server.token,
+    });
+    await notebook.held();
+    tunnel.cut();
+    await notebook.release();
+    tunnel.restore();
+    await eventually(() =>
+      expect(lines()).toMatchObject([{ cause: 'lambda' }, { outcome: 'failed' }, { outcome: 'fixed' }]),
+    );
   });
 
   test.skipIf(spawnSync('openssl', ['version']).status !== 0)(
