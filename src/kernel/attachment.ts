@@ -29,6 +29,12 @@ export interface AttachmentEvents {
   onError?(error: unknown): void;
 }
 
+/** A fix that a dropped connection stopped. */
+interface CutOff {
+  problemId: string;
+  mend: Mend;
+}
+
 /** A kernel that takes longer over a trivial question is busy with something else. */
 const WAITING_AFTER_MS = 3000;
 
@@ -43,7 +49,7 @@ export class Attachment {
   private readonly cases: Cases;
   private queue: Promise<unknown> = Promise.resolve();
   private lastMend: Mend | undefined;
-  private cutOff: { problemId: string; mend: Mend } | undefined;
+  private cutOff: CutOff | undefined;
   private failuresSeen = 0;
   private lossesOfMemory = 0;
   private stopWaiting: (() => void) | undefined;
@@ -124,7 +130,7 @@ export class Attachment {
 
   mend(problemId: string, fixId: string, options: MendOptions = {}): Promise<MendResult> {
     return this.inTurn(async () => {
-      if (this.cutOff?.problemId === problemId) return this.goOn(problemId, this.cutOff.mend, options);
+      if (this.cutOff?.problemId === problemId) return this.goOn(this.cutOff, fixId, options);
       const diagnosed = this.cases.byId.get(problemId);
       if (!diagnosed) throw new UserError('This problem is out of date; run the cell again.');
       const reviewed = remedyOf(diagnosed, fixId);
@@ -149,6 +155,7 @@ export class Attachment {
 
       const { lossesOfMemory } = this;
       const context = {
+        canGoOn: this.events.onCanGoOn !== undefined,
         isMemoryLost: () => this.lossesOfMemory !== lossesOfMemory,
         plugin: this.plugin,
         store: this.store,
@@ -218,7 +225,9 @@ export class Attachment {
     return result;
   }
 
-  private async goOn(problemId: string, mend: Mend, options: MendOptions): Promise<MendResult> {
+  private async goOn({ problemId, mend }: CutOff, fixId: string, options: MendOptions): Promise<MendResult> {
+    if (fixId !== mend.remedy.id)
+      throw new UserError('Another fix for this problem is half done; let it finish, and then undo it.');
     this.cutOff = undefined;
     try {
       return await this.conclude(problemId, mend, mend.goOn(options));
@@ -231,7 +240,7 @@ export class Attachment {
   private async onReconnected(): Promise<void> {
     const cutOff = await this.inTurn(async () => this.cutOff);
     // An error that came meanwhile is most likely the resumed cell's, and belongs to that fix's result.
-    if (cutOff && this.events.onCanGoOn) this.events.onCanGoOn(cutOff.problemId, cutOff.mend.remedy.id);
+    if (cutOff) this.events.onCanGoOn?.(cutOff.problemId, cutOff.mend.remedy.id);
     else await this.lookForProblem();
   }
 

@@ -20,6 +20,8 @@ export interface MendContext {
   store: NotebookStore;
   /** The notebook as the fix finds it. */
   cells: NotebookCell[];
+  /** Whether anyone will take the fix up again after a dropped connection. */
+  canGoOn: boolean;
   /** Whether the kernel has restarted or stopped since the fix began. */
   isMemoryLost(): boolean;
   /** Diagnoses the error that the resumed cell has just met. */
@@ -106,7 +108,7 @@ export class Mend {
       return await work();
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
-      this.isCutOff = error instanceof Unreachable && !this.isUndoing;
+      this.isCutOff = error instanceof Unreachable && this.context.canGoOn && !this.isUndoing;
       const sentences = [
         error.message,
         this.patch.standing,

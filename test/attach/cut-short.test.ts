@@ -129,6 +129,14 @@ test("an error in a later cell is not taken for the resumed cell's", async () =>
   expect((await problem(1)).diagnoses[0]?.cause).toBe('lambda');
 });
 
+test('a different fix is refused while one is half done', async () => {
+  const { mend, comeBack, watched, problem } = await cutOffWhileResumed('');
+  await comeBack();
+  const { id, diagnoses } = await problem();
+  await expect(watched.mend(id, diagnoses[0]!.fixes[1]!.id)).rejects.toThrow('half done');
+  expect((await mend()).outcome).toBe('fixed');
+});
+
 test('a fix that the user has overtaken goes no further, and leaves their notebook alone', async () => {
   const { notebook, mend, cut, comeBack } = await failedBehindTunnel([TRAIN, SAVE]);
   await mend(asItStarts('mend', cut)).catch(reason);

@@ -18,11 +18,10 @@ export class Mending {
     private readonly notebooks: Notebooks,
     private readonly checkpoints: OpenCheckpoints,
   ) {
-    notebooks.onCanGoOn = (notebookId, problemId) => {
+    notebooks.onCanGoOn = (notebookId, problemId, fixId) => {
       const record = problems.ofNotebook(notebookId).find(({ problem }) => problem.id === problemId);
       // It can't start only where the user has since forgotten the problem, or begun a fix.
-      if (record?.attempt)
-        this.mend(record.id, record.attempt.fixId, record.attempt.edited).catch(() => undefined);
+      if (record?.attempt) this.mend(record.id, fixId, record.attempt.edited).catch(() => undefined);
     };
   }
 

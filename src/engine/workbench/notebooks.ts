@@ -12,7 +12,7 @@ type Watch = Awaited<ReturnType<typeof watchNotebook>>;
 /** The notebooks whose kernels are watched. */
 export class Notebooks {
   /** A fix that a dropped connection cut off can be taken up again. */
-  onCanGoOn: (notebookId: string, problemId: string) => void = () => undefined;
+  onCanGoOn: (notebookId: string, problemId: string, fixId: string) => void = () => undefined;
   private readonly watches = new Map<string, { attaching: Promise<Watch>; detach: AbortController }>();
 
   constructor(
@@ -53,7 +53,7 @@ export class Notebooks {
         signal: detach.signal,
         onProblem: (problem) => this.noteProblem(id, problem),
         onSettled: (problemId) => this.problems.settle(problemId),
-        onCanGoOn: (problemId) => this.onCanGoOn(id, problemId),
+        onCanGoOn: (problemId, fixId) => this.onCanGoOn(id, problemId, fixId),
         onState: (state) => this.noteState(id, state),
         onVariablesChanged: () => this.change(id, ({ runs }) => ({ runs: runs + 1 })),
         onError: (error) =>
