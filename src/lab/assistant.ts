@@ -1,4 +1,4 @@
-import type { CellModel } from '@jupyterlab/notebook';
+import type { Cell } from '@jupyterlab/notebook';
 import type { Kernel } from '@jupyterlab/services';
 import { Widget } from '@lumino/widgets';
 import { messageOf } from '../core/errors';
@@ -15,14 +15,15 @@ document.head.append(Object.assign(document.createElement('style'), { textConten
 
 interface Shown {
   card: Card;
-  cell?: CellModel;
-  widget?: Widget;
+  /** One for each view of the notebook. None while the cell is cut or deleted, since it may come back. */
+  widgets: Map<Cell, Widget>;
 }
 
 /** Runs the mend loop on the notebook's own kernel connection, and keeps a card under each cell at fault. */
 export class Assistant {
   private readonly shown = new Map<string, Shown>();
   private attached: { kernel: Kernel.IKernelConnection; attachment: Attachment } | undefined;
+  private tidying: ReturnType<typeof setTimeout> | undefined;
 
   constructor(private readonly notebook: OpenNotebook) {
     notebook.context.model.cells.changed.connect(this.tidySoon, this);
@@ -52,9 +53,10 @@ export class Assistant {
   }
 
   dismiss(cellId: string): void {
-    const shown = this.shown.get(cellId);
-    shown?.cell?.outputs?.changed.disconnect(this.tidySoon, this);
-    shown?.widget?.dispose();
+    for (const [cell, widget] of this.shown.get(cellId)?.widgets ?? []) {
+      if (!cell.isDisposed) cell.model.outputs?.changed.disconnect(this.tidySoon, this);
+      widget.dispose();
+    }
     this.shown.delete(cellId);
   }
 
@@ -86,31 +88,44 @@ export class Assistant {
 
   private show(cellId: string, problem: Problem, attachment: Attachment | undefined): void {
     this.dismiss(cellId);
-    const card = new Card(problem, attachment, {
+    const card = new Card(problem, attachment, this.notebook, {
       onDismiss: () => this.dismiss(cellId),
-      onMend: () => this.shown.forEach((other) => other.card !== card && other.card.forgoUndo()),
+      onMend: () => this.shown.forEach((other) => other.card !== card && other.card.supersede()),
     });
-    this.shown.set(cellId, { card });
+    this.shown.set(cellId, { card, widgets: new Map() });
     this.tidy();
   }
 
   /** Waits out a change that comes in steps, such as a moved cell, which is removed and then added. */
-  private tidySoon(): void {
-    setTimeout(() => this.tidy());
+  tidySoon(): void {
+    clearTimeout(this.tidying);
+    this.tidying = setTimeout(() => this.tidy());
   }
 
   private tidy(): void {
-    for (const [cellId, shown] of this.shown) {
-      const cell = this.notebook.views[0]?.content.widgets.find(({ model }) => model.id === cellId);
-      if (!cell || (shown.card.followsError && !errorOf(cell.model))) {
+    for (const [cellId, { card, widgets }] of this.shown) {
+      const cells = this.notebook.views.flatMap(
+        ({ content }) => content.widgets.find(({ model }) => model.id === cellId) ?? [],
+      );
+      if (card.followsError && cells.some(({ model }) => !errorOf(model))) {
         this.dismiss(cellId);
-      } else if (!shown.widget || shown.widget.isDisposed) {
-        const widget = (shown.widget = new Widget());
-        widget.node.append(shown.card.node);
-        shown.cell = cell.model;
-        cell.model.outputs?.changed.connect(this.tidySoon, this);
-        void cell.ready.then(() => widget.isDisposed || cell.isDisposed || cell.layout.addWidget(widget));
+        continue;
       }
+      for (const [cell, widget] of widgets) {
+        if (cells.includes(cell)) continue;
+        card.removeView(widget.node);
+        widget.dispose();
+        widgets.delete(cell);
+      }
+      for (const cell of cells) if (!widgets.has(cell)) widgets.set(cell, this.place(card, cell));
+      card.recount();
     }
+  }
+
+  private place(card: Card, cell: Cell): Widget {
+    const widget = new Widget({ node: card.addView() });
+    cell.model.outputs?.changed.connect(this.tidySoon, this);
+    void cell.ready.then(() => widget.isDisposed || cell.isDisposed || cell.layout.addWidget(widget));
+    return widget;
   }
 }

@@ -5,6 +5,7 @@ import type { Attachment } from '../kernel/attachment';
 import type { MendResult, MendStep, Problem } from '../kernel/problem';
 import { nameCells } from '../core/notebook/cells';
 import { button, element, prose, type Child } from './dom';
+import type { OpenNotebook } from './open-notebook';
 import { changeView, diagnosisView, fixSummary, resultDetails, stepsView } from './views';
 
 const LONGEST_OUTPUT = 20_000;
@@ -16,12 +17,14 @@ interface Attempt {
   steps: MendStep[];
   result?: MendResult;
   canUndo?: boolean;
+  /** Ids of the cells to go on with. */
+  skipped?: string[];
 }
 
 /** What stands under a cell that failed: the diagnosis, the fixes, and how the chosen one went. */
 export class Card {
-  readonly node = element('section', 'card');
-  private readonly output = element('div', 'code');
+  private readonly nodes = new Set<HTMLElement>();
+  private printed = '';
   /** The one that waits for a click. */
   private problem: Problem | undefined;
   private fixId: string | undefined;
@@ -31,14 +34,31 @@ export class Card {
   constructor(
     problem: Problem,
     private attachment: Attachment | undefined,
+    private readonly notebook: OpenNotebook,
     private readonly events: { onDismiss(): void; onMend(): void },
   ) {
     this.problem = problem;
-    this.node.setAttribute('aria-label', 'Picklemend');
+  }
+
+  /** The card once more, for another view of its notebook. */
+  addView(): HTMLElement {
+    const node = element('section', 'card');
+    node.setAttribute('aria-label', 'Picklemend');
     // Or else the notebook would take Enter from the buttons.
-    this.node.dataset.lmSuppressShortcuts = 'true';
-    this.node.tabIndex = -1;
-    this.render();
+    node.dataset.lmSuppressShortcuts = 'true';
+    node.tabIndex = -1;
+    this.nodes.add(node);
+    this.renderIn(node);
+    return node;
+  }
+
+  removeView(node: HTMLElement): void {
+    this.nodes.delete(node);
+  }
+
+  /** Cells were moved or run, which may change the offer to go on. */
+  recount(): void {
+    if (this.attempt?.skipped?.length) this.render();
   }
 
   /** Whether it has nothing to say once its cell shows no error. */
@@ -52,16 +72,15 @@ export class Card {
     this.render();
   }
 
-  /** Only a kernel's last fix can be undone. */
-  forgoUndo(): void {
-    if (this.attempt) this.attempt.canUndo = false;
+  /** Only a kernel's last fix can be undone or gone on from. */
+  supersede(): void {
+    if (this.attempt) Object.assign(this.attempt, { canUndo: false, skipped: [] });
     this.render();
   }
 
   private async mend(attachment: Attachment, problem: Problem, fix: Fix): Promise<void> {
     const attempt: Attempt = (this.attempt = { status: 'mending', message: 'Applying the fix…', steps: [] });
-    let printed = '';
-    this.output.replaceChildren();
+    this.printed = '';
     this.events.onMend();
     this.render();
     try {
@@ -71,17 +90,20 @@ export class Card {
           this.render();
         },
         onOutput: (text) => {
-          printed = (printed + text).slice(-LONGEST_OUTPUT);
-          this.output.textContent = settledOutput(printed);
-          this.output.scrollTop = this.output.scrollHeight;
+          this.printed = (this.printed + text).slice(-LONGEST_OUTPUT);
+          for (const node of this.nodes) this.showPrinted(node);
         },
       });
       const { outcome: status, message, next } = result;
-      Object.assign(attempt, { status, message, result, canUndo: status === 'fixed' });
+      const { cells } = this.notebook;
+      const skipped = result.skipped?.flatMap((index) => cells[index]?.id ?? []);
+      Object.assign(attempt, { status, message, result, skipped, canUndo: status === 'fixed' });
       if (next || status === 'fixed') this.offer(next?.diagnoses.length ? next : undefined);
     } catch (error) {
       const steps = attempt.steps.filter(({ state }) => state !== 'running');
       Object.assign(attempt, { status: 'failed', message: messageOf(error), steps });
+      // The patch is in and the cell has been resumed, so the same fix can't be applied again.
+      if (attempt.steps.some(({ id }) => id === 'resume')) this.offer(undefined);
     }
     this.render();
   }
@@ -92,31 +114,44 @@ export class Card {
   }
 
   private async undo(attachment: Attachment, attempt: Attempt): Promise<void> {
-    this.forgoUndo();
+    const { skipped } = attempt;
+    this.supersede();
     try {
       this.attempt = { status: 'undone', message: await attachment.undo(), steps: [] };
       this.offer(undefined);
     } catch (error) {
-      Object.assign(attempt, { message: messageOf(error), canUndo: true });
+      Object.assign(attempt, { message: messageOf(error), canUndo: true, skipped });
     }
     this.render();
   }
 
-  private async runSkipped(attachment: Attachment, attempt: Attempt, result: MendResult): Promise<void> {
-    result.skipped = [];
+  private async runSkipped(attachment: Attachment, attempt: Attempt): Promise<void> {
+    attempt.skipped = [];
     this.render();
     await attachment.runSkipped().catch((error: unknown) => (attempt.message = messageOf(error)));
     this.render();
   }
 
   private render(): void {
-    const { attempt, problem, node } = this;
+    for (const node of this.nodes) this.renderIn(node);
+  }
+
+  private renderIn(node: HTMLElement): void {
+    const { attempt, problem } = this;
     const hadFocus = node.contains(document.activeElement);
     const waiting = attempt?.status === 'mending' ? undefined : problem;
     node.dataset.status = waiting && attempt?.status !== 'failed' ? 'open' : attempt?.status;
     const parts = [attempt && this.attemptView(attempt), waiting && this.problemView(waiting, !attempt)];
     node.replaceChildren(...parts.filter((part) => part !== undefined));
+    this.showPrinted(node);
     if (hadFocus) node.focus({ preventScroll: true });
+  }
+
+  private showPrinted(node: HTMLElement): void {
+    const output = node.querySelector('.picklemend-printed');
+    if (!output) return;
+    output.textContent = settledOutput(this.printed);
+    output.scrollTop = output.scrollHeight;
   }
 
   private heading(text: string, isFirst: boolean, ...actions: Child[]): HTMLElement {
@@ -126,7 +161,8 @@ export class Card {
     close.setAttribute('aria-label', (close.title = 'Dismiss'));
     const brand = isFirst && element('span', 'brand', 'Picklemend');
     const canClose = isFirst && this.attempt?.status !== 'mending';
-    return element('div', 'head', title, ...actions, brand, canClose && close);
+    const buttons = actions.some(Boolean) && element('div', 'actions', ...actions);
+    return element('div', 'head', element('div', 'lead grow', title, buttons), brand, canClose && close);
   }
 
   private attemptView(attempt: Attempt): HTMLElement {
@@ -135,15 +171,18 @@ export class Card {
     const isMending = status === 'mending';
     const followUp = !this.problem && result?.followUp;
     const review = (problem: Problem) => (this.offer(problem), this.render());
+    const { cells, stoppedRun } = this.notebook;
+    const waiting = cells.flatMap(({ id }, index) =>
+      attempt.skipped?.includes(id) && !stoppedRun.caughtUp.has(id) ? [index] : [],
+    );
     const actions = attachment && [
       isMending && button('Interrupt', () => void attachment.interrupt().catch(() => undefined)),
-      result?.skipped?.length
-        ? button(
-            `Go on with ${nameCells(result.skipped)}`,
-            () => void this.runSkipped(attachment, attempt, result),
-            'primary',
-          )
-        : undefined,
+      waiting.length > 0 &&
+        button(
+          `Go on with ${nameCells(waiting)}`,
+          () => void this.runSkipped(attachment, attempt),
+          'primary',
+        ),
       canUndo && button('Undo', () => void this.undo(attachment, attempt)),
     ];
     return element(
@@ -151,7 +190,7 @@ export class Card {
       'part',
       this.heading(message, true, ...(actions ?? [])),
       steps.length > 0 && stepsView(steps),
-      isMending && this.output,
+      isMending && element('div', 'code printed'),
       ...(result ? resultDetails(result) : []),
       attachment &&
         followUp &&

@@ -14,7 +14,7 @@ export class LiveStore implements NotebookStore {
       id,
       kind: type,
       source: sharedModel.getSource(),
-      skipped: this.notebook.skipped.has(id),
+      skipped: this.notebook.stoppedRun.skipped.has(id),
     }));
   }
 
@@ -35,8 +35,10 @@ export class LiveStore implements NotebookStore {
     const [view] = this.notebook.views;
     if (!view) return false;
     for (const { index, source } of cells) this.unchanged(index, source);
-    const widgets = cells.flatMap(({ index }) => view.content.widgets[index] ?? []);
-    void NotebookActions.runCells(view.content, widgets, view.context.sessionContext);
+    const widgets = cells
+      .flatMap(({ index }) => view.content.widgets[index] ?? [])
+      .filter(({ model }) => !this.notebook.stoppedRun.caughtUp.has(model.id));
+    if (widgets.length > 0) void NotebookActions.runCells(view.content, widgets, view.context.sessionContext);
     return true;
   }
 

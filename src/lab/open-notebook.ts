@@ -9,6 +9,7 @@ import type { Kernel, KernelMessage } from '@jupyterlab/services';
 import { RELAY_ID } from '../kernel/relay-id';
 import { uniqueId } from '../kernel/unique-id';
 import type { Assistant } from './assistant';
+import { StoppedRun } from './stopped-run';
 
 /** Generous, since a traceback quotes the failing line too. It only spares a typo the loading of the rest. */
 const MAY_BE_OURS =
@@ -17,8 +18,7 @@ const MAY_BE_OURS =
 /** One notebook in this tab. It only listens, and loads the rest of the extension when that is first needed. */
 export class OpenNotebook {
   readonly tabId = uniqueId();
-  /** Ids of the cells that the last error kept from running. */
-  readonly skipped = new Set<string>();
+  readonly stoppedRun = new StoppedRun();
   lastFailed: CellModel | undefined;
   /** Whether the kernel's latest cell was run from here. */
   ranLast = false;
@@ -54,6 +54,7 @@ export class OpenNotebook {
       this.usedAt = Date.now();
       this.panels.sort((a, b) => Number(b === panel) - Number(a === panel));
     });
+    if (this.assistant) this.assist((assistant) => assistant.tidySoon());
   }
 
   private dispose(): void {
@@ -100,17 +101,21 @@ export class OpenNotebook {
 
   private onScheduled(_sender: unknown, run: CellRun): void {
     if (!this.isHere(run)) return;
-    this.skipped.clear();
-    if (this.assistant) this.assist((assistant) => assistant.dismiss(run.cell.model.id));
+    const { id } = run.cell.model;
+    this.stoppedRun.onScheduled(id);
+    if (this.assistant) this.assist((assistant) => (assistant.dismiss(id), assistant.tidySoon()));
   }
 
   private onExecuted(_sender: unknown, run: CellRun): void {
-    if (!this.isHere(run) || run.success) return;
+    if (!this.isHere(run)) return;
+    const { id } = run.cell.model;
+    if (run.success) return this.stoppedRun.onPassed(id);
     const { errorName, errorValue, traceback } = run.error ?? {};
-    if (!errorName) return void this.skipped.add(run.cell.model.id);
+    if (!errorName) return this.stoppedRun.onSkipped(id, this.lastFailed?.id);
     this.lastFailed = run.cell.model;
-    if (MAY_BE_OURS.test([errorName, errorValue, traceback].join()))
-      this.assist((assistant) => assistant.attach());
+    if (!MAY_BE_OURS.test([errorName, errorValue, traceback].join())) return;
+    this.stoppedRun.onMendableError(id);
+    this.assist((assistant) => assistant.attach());
   }
 }
 

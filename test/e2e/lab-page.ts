@@ -32,8 +32,13 @@ export async function openInLab(
 
   const cell = (index: number) => page.locator('.jp-Notebook .jp-Cell').nth(index);
   const editor = (index: number) => cell(index).locator('.cm-content');
+  async function menu(name: string, command: string) {
+    await page.getByRole('menuitem', { name, exact: true }).click();
+    await page.locator(`.lm-Menu [data-command="${command}"]`).click();
+  }
   return {
     page,
+    menu,
     scripts,
     cell,
     editor,
@@ -46,9 +51,12 @@ export async function openInLab(
         .locator('.lm-Menu [data-command$=":run-all-cells"], .lm-Menu [data-command="runmenu:run-all"]')
         .click();
     },
+    async run(index: number) {
+      await editor(index).click();
+      await page.keyboard.press('ControlOrMeta+Enter');
+    },
     async restartAndRunAll() {
-      await page.getByRole('menuitem', { name: 'Run', exact: true }).click();
-      await page.locator('.lm-Menu [data-command="runmenu:restart-and-run-all"]').click();
+      await menu('Run', 'runmenu:restart-and-run-all');
       await page.locator('.jp-Dialog .jp-mod-accept').click();
     },
     async append(index: number, text: string) {

@@ -93,8 +93,7 @@ test(
     const notebook = await placeNotebook(lab, [TRAIN, SAVE, "model['scale'](4)", 'undefined_name']);
     const tab = await openInLab(browser, lab, notebook.path);
     const atStart = tab.scripts.length;
-    await tab.editor(3).click();
-    await tab.page.keyboard.press('ControlOrMeta+Enter');
+    await tab.run(3);
     await expectText(tab.output(3), 'NameError');
     await tab.append(0, '  # unsaved');
     expect(tab.scripts.length).toBe(atStart);

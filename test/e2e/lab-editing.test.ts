@@ -1,0 +1,85 @@
+import { KernelAPI } from '@jupyterlab/services';
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { listNotebooks, serverSettings } from '../../src/kernel/server';
+import { eventually, HOLD, placeNotebook, SAVE, TRAIN } from '../attach/notebooks';
+import { runCli } from '../support/cli';
+import { startLab, startTunnel, type UsersServer } from '../support/users-server';
+import { openInLab } from './lab-page';
+import { FIX } from './notebook';
+import { browser, expectText } from './session';
+
+let lab: UsersServer;
+beforeAll(async () => {
+  lab = await startLab();
+  expect((await runCli(['lab', 'install'], { env: lab.env })).status).toBe(0);
+});
+afterAll(() => lab?.close());
+afterEach(async () => {
+  for (const { kernelId } of await listNotebooks(lab.server))
+    await KernelAPI.shutdownKernel(kernelId, serverSettings(lab.server));
+});
+
+test('the card comes back with its cell, shows in every view, and fits a narrow one', async () => {
+  const notebook = await placeNotebook(lab, [TRAIN, SAVE, "print('after')"]);
+  const tab = await openInLab(browser, lab, notebook.path);
+  await tab.runAll();
+  await tab.card.waitFor();
+  for (const keys of ['xv', 'ddz']) {
+    await tab.card
+      .locator('xpath=ancestor::*[contains(@class, "jp-Cell ")]')
+      .locator('.jp-InputPrompt')
+      .click();
+    for (const key of keys.slice(0, -1)) await tab.page.keyboard.press(key);
+    await tab.card.waitFor({ state: 'detached' });
+    await tab.page.keyboard.press(keys.at(-1)!);
+    await tab.card.waitFor();
+  }
+
+  await tab.menu('File', 'docmanager:clone');
+  await eventually(async () => expect(await tab.card.count()).toBe(2));
+  await tab.card.last().getByRole('button', FIX).click();
+  await expectText(tab.card, /(Fixed, and the cell ran to its end.*){2}/s);
+  const title = await tab.card.last().getByRole('status').boundingBox();
+  expect(title!.width).toBeGreaterThan(title!.height * 3);
+
+  await tab.page.locator('.lm-DockPanel-tabBar .lm-TabBar-tabCloseIcon').first().click();
+  await eventually(async () => expect(await tab.card.count()).toBe(1));
+  await tab.card.getByRole('button', { name: 'Undo' }).click();
+  await expectText(tab.card, 'as they were before the fix');
+  expect(await notebook.trainings()).toBe(1);
+});
+
+test('the offer to go on outlasts other cells, and leaves out those that were run by hand', async () => {
+  const step = (name: string) => `steps.append('${name}')\n''.join(steps)`;
+  const notebook = await placeNotebook(lab, [`${TRAIN}\nsteps = []`, SAVE, step('a'), step('b'), '']);
+  const tab = await openInLab(browser, lab, notebook.path);
+  await tab.runAll();
+  await tab.card.waitFor();
+  await tab.append(4, "model['weights']");
+  await tab.run(4);
+  await expectText(tab.output(4), '[1, 2, 3]');
+  await tab.card.getByRole('button', FIX).click();
+  await expectText(tab.card, 'Go on with cells 3, 4');
+
+  await tab.run(2);
+  await tab.card.getByRole('button', { name: 'Go on with cell 4' }).click();
+  await expectText(tab.output(3), "'ab'");
+});
+
+test('a fix that loses its connection says so, and is not offered a second time', async ({
+  onTestFinished,
+}) => {
+  const tunnel = await startTunnel(lab.port);
+  onTestFinished(tunnel.close);
+  const notebook = await placeNotebook(lab, [TRAIN, `${SAVE}\n${HOLD}`]);
+  const server = { ...lab.server, baseUrl: `http://127.0.0.1:${tunnel.port}/` };
+  const tab = await openInLab(browser, { ...lab, server }, notebook.path);
+  await tab.runAll();
+  await tab.card.getByRole('button', FIX).click();
+  await notebook.held();
+  tunnel.cut();
+  await expectText(tab.card, /connection to the kernel was lost.*keeps its patch/s);
+  await notebook.release();
+  expect(await tab.source(0)).toContain('def scale(x):');
+  expect(await tab.card.getByRole('button', FIX).count()).toBe(0);
+});
