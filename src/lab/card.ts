@@ -6,7 +6,7 @@ import type { MendResult, MendStep, Problem } from '../kernel/problem';
 import { nameCells } from '../core/notebook/cells';
 import { button, element, prose, type Child } from './dom';
 import type { OpenNotebook } from './open-notebook';
-import { changeView, diagnosisView, fixSummary, resultDetails, stepsView } from './views';
+import { changeView, diagnosisView, fixSummary, resultDetails, stepsView, type PlaceView } from './views';
 
 const LONGEST_OUTPUT = 20_000;
 const OUT_OF_MEMORY = 'The kernel no longer holds this error. Run the cells up to this one to get a fix.';
@@ -25,6 +25,9 @@ interface Attempt {
 export class Card {
   private readonly nodes = new Set<HTMLElement>();
   private printed = '';
+  /** The notebook's cells by position, as the problem's labels count them and as last drawn. */
+  private diagnosedIds: string[];
+  private drawnOrder = '';
   /** The one that waits for a click. */
   private problem: Problem | undefined;
   private fixId: string | undefined;
@@ -38,6 +41,7 @@ export class Card {
     private readonly events: { onDismiss(): void; onMend(): void },
   ) {
     this.problem = problem;
+    this.diagnosedIds = notebook.cellIds;
   }
 
   /** The card once more, for another view of its notebook. */
@@ -56,9 +60,9 @@ export class Card {
     this.nodes.delete(node);
   }
 
-  /** Cells were moved or run, which may change the offer to go on. */
+  /** Cells were moved or run, which may change their numbers and the offer to go on. */
   recount(): void {
-    if (this.attempt?.skipped?.length) this.render();
+    if (this.attempt?.skipped?.length || this.drawnOrder !== this.notebook.cellIds.join()) this.render();
   }
 
   /** Whether it has nothing to say once its cell shows no error. */
@@ -95,8 +99,9 @@ export class Card {
         },
       });
       const { outcome: status, message, next } = result;
-      const { cells } = this.notebook;
-      const skipped = result.skipped?.flatMap((index) => cells[index]?.id ?? []);
+      const { cellIds } = this.notebook;
+      const skipped = result.skipped?.flatMap((index) => cellIds[index] ?? []);
+      if (next || status === 'fixed') this.diagnosedIds = cellIds;
       Object.assign(attempt, { status, message, result, skipped, canUndo: status === 'fixed' });
       if (next || status === 'fixed') this.offer(next?.diagnoses.length ? next : undefined);
     } catch (error) {
@@ -140,7 +145,10 @@ export class Card {
     const { attempt, problem } = this;
     const hadFocus = node.contains(document.activeElement);
     const waiting = attempt?.status === 'mending' ? undefined : problem;
-    node.dataset.status = waiting && attempt?.status !== 'failed' ? 'open' : attempt?.status;
+    // An optional next step is no error, so the card keeps its colour.
+    const isOpen = waiting && (!attempt || (waiting.error && attempt.status !== 'failed'));
+    node.dataset.status = isOpen ? 'open' : attempt?.status;
+    this.drawnOrder = this.notebook.cellIds.join();
     const parts = [attempt && this.attemptView(attempt), waiting && this.problemView(waiting, !attempt)];
     node.replaceChildren(...parts.filter((part) => part !== undefined));
     this.showPrinted(node);
@@ -153,6 +161,15 @@ export class Card {
     output.textContent = settledOutput(this.printed);
     output.scrollTop = output.scrollHeight;
   }
+
+  /** A link, since a cell's position is hard to find and easily taken for its `[n]`. */
+  private readonly placeView: PlaceView = (label) => {
+    const id = this.diagnosedIds[Number(/^cell (\d+)$/.exec(label)?.[1]) - 1];
+    const index = id === undefined ? -1 : this.notebook.cellIds.indexOf(id);
+    if (index < 0) return label;
+    const link = button(nameCells([index]), () => this.notebook.reveal(index), 'link');
+    return Object.assign(link, { title: 'Go to this cell' });
+  };
 
   private heading(text: string, isFirst: boolean, ...actions: Child[]): HTMLElement {
     const title = element('strong', 'title grow', ...prose(text));
@@ -210,7 +227,7 @@ export class Card {
       'div',
       'part',
       this.heading(diagnoses[0]?.title ?? '', isFirst),
-      ...diagnoses.map((diagnosis, index) => diagnosisView(diagnosis, index > 0)),
+      ...diagnoses.map((diagnosis, index) => diagnosisView(diagnosis, index > 0, this.placeView)),
       ...(attachment ? this.fixViews(attachment, problem) : [element('div', 'muted', OUT_OF_MEMORY)]),
     );
   }
@@ -230,7 +247,7 @@ export class Card {
         'div',
         'fix',
         element('div', 'fix-head', fixSummary(fix), mend),
-        ...fix.changes.map(changeView),
+        ...fix.changes.map((change) => changeView(change, this.placeView)),
       ),
       ...fixes
         .filter((other) => other !== fix)

@@ -57,6 +57,12 @@ declare module '@jupyterlab/notebook' {
   export interface Notebook {
     readonly node: HTMLElement;
     readonly widgets: readonly Cell[];
+    /** Setting it opens the collapsed headings above the cell. */
+    activeCellIndex: number;
+    activate(): void;
+    deselectAll(): void;
+    /** Rejects when another scroll takes over. */
+    scrollToItem(index: number): Promise<void>;
   }
 
   export interface SessionContext {

@@ -43,6 +43,10 @@ export class OpenNotebook {
     return [...this.context.model.cells];
   }
 
+  get cellIds(): string[] {
+    return this.cells.map(({ id }) => id);
+  }
+
   /** The view that was last used first. */
   get views(): NotebookPanel[] {
     return this.panels.filter((panel) => !panel.isDisposed);
@@ -55,6 +59,15 @@ export class OpenNotebook {
       this.panels.sort((a, b) => Number(b === panel) - Number(a === panel));
     });
     if (this.assistant) this.assist((assistant) => assistant.tidySoon());
+  }
+
+  reveal(index: number): void {
+    const view = this.views[0]?.content;
+    if (!view) return;
+    view.deselectAll();
+    view.activeCellIndex = index;
+    view.activate();
+    view.scrollToItem(index).catch(() => undefined);
   }
 
   private dispose(): void {

@@ -1,31 +1,38 @@
 import { structuredPatch } from 'diff';
 import type { Diagnosis, Finding, Fix, SourceChange } from '../core/causes/diagnosis';
 import type { MendResult, MendStep } from '../kernel/problem';
-import { element, prose } from './dom';
+import { element, prose, type Child } from './dom';
 
 const FIRST_FINDINGS = 4;
 const STEP_MARKS = { running: '…', done: '✓', failed: '✗' };
 const LINE_KINDS: Record<string, string> = { '+': 'line added', '-': 'line removed' };
 
-export function diagnosisView({ title, findings, explanation }: Diagnosis, withTitle: boolean): HTMLElement {
+/** Shows a label such as "cell 3" or "helpers.py". */
+export type PlaceView = (label: string) => Child;
+
+export function diagnosisView(
+  { title, findings, explanation }: Diagnosis,
+  withTitle: boolean,
+  place: PlaceView,
+): HTMLElement {
   const placed = findings.filter(({ path, origin }) => path.length > 0 || origin);
   const more = placed.length - FIRST_FINDINGS;
   return element(
     'div',
     'block',
     withTitle && element('strong', '', ...prose(title)),
-    ...placed.slice(0, FIRST_FINDINGS).map(findingView),
+    ...placed.slice(0, FIRST_FINDINGS).map((finding) => findingView(finding, place)),
     more > 0 && element('div', 'muted', `and ${more} more`),
     element('div', 'text', ...prose(explanation)),
   );
 }
 
-function findingView({ path, origin }: Finding): HTMLElement {
+function findingView({ path, origin }: Finding, place: PlaceView): HTMLElement {
   return element(
     'div',
     'row',
     path.length > 0 && element('code', '', path.join('')),
-    origin && element('span', 'muted', `written in ${origin.label}, line ${origin.line}`),
+    origin && element('span', 'muted', 'written in ', place(origin.label), `, line ${origin.line}`),
   );
 }
 
@@ -39,7 +46,7 @@ export function fixSummary({ title, grade, consequence }: Fix): HTMLElement {
   );
 }
 
-export function changeView({ label, before, after }: SourceChange): HTMLElement {
+export function changeView({ label, before, after }: SourceChange, place: PlaceView): HTMLElement {
   const ended = (text: string) => text.replaceAll('\r\n', '\n').replace(/([^\n])$/, '$1\n');
   const { hunks } = structuredPatch('', '', ended(before ?? ''), ended(after), '', '', { context: 2 });
   const lines = hunks.flatMap((hunk, index) => [
@@ -50,7 +57,7 @@ export function changeView({ label, before, after }: SourceChange): HTMLElement 
   ]);
   const code = element('div', 'code', element('div', 'lines', ...lines));
   code.tabIndex = 0;
-  return element('div', 'change', element('div', 'label', before === null ? `${label} (new)` : label), code);
+  return element('div', 'change', element('div', 'label', place(label), before === null && ' (new)'), code);
 }
 
 function withoutBlankEnds(lines: string[]): string[] {

@@ -49,6 +49,19 @@ test('the card comes back with its cell, shows in every view, and fits a narrow 
   expect(await notebook.trainings()).toBe(1);
 });
 
+test("a cell's name follows the cell, and leads to it from far away", async () => {
+  const filler = Array.from({ length: 30 }, (_, index) => `step = ${index}`);
+  const notebook = await placeNotebook(lab, [TRAIN, ...filler, SAVE]);
+  const tab = await openInLab(browser, lab, notebook.path);
+  await tab.runAll();
+  await tab.card.getByRole('button', { name: 'cell 1' }).first().click();
+  const active = tab.page.locator('.jp-Cell.jp-mod-active');
+  await expectText(active, 'lambda x');
+  await eventually(async () => expect((await active.boundingBox())!.y).toBeGreaterThan(0));
+  await tab.page.keyboard.press('a');
+  await expectText(tab.page.locator('.picklemend-card'), 'written in cell 2, line 4');
+});
+
 test('the offer to go on outlasts other cells, and leaves out those that were run by hand', async () => {
   const step = (name: string) => `steps.append('${name}')\n''.join(steps)`;
   const notebook = await placeNotebook(lab, [`${TRAIN}\nsteps = []`, SAVE, step('a'), step('b'), '']);
@@ -60,6 +73,9 @@ test('the offer to go on outlasts other cells, and leaves out those that were ru
   await expectText(tab.output(4), '[1, 2, 3]');
   await tab.card.getByRole('button', FIX).click();
   await expectText(tab.card, 'Go on with cells 3, 4');
+
+  await tab.card.getByRole('button', { name: 'Review' }).click();
+  expect(await tab.card.getAttribute('data-status')).toBe('fixed');
 
   await tab.run(2);
   await tab.card.getByRole('button', { name: 'Go on with cell 4' }).click();
