@@ -140,7 +140,8 @@ export class Attachment {
       const cells = await this.store.cells();
       const found = await this.cases.upToDate(diagnosed, cells);
       const remedy = remedyOf(found, fixId);
-      if (!remedy || !isSamePatch(remedy, reviewed)) {
+      const isCellEdited = diagnosed.cellIndex !== undefined && found.cellIndex === undefined;
+      if (!remedy || !isSamePatch(remedy, reviewed) || isCellEdited) {
         this.cases.byId.delete(problemId);
         const message = 'The notebook was edited after this diagnosis, so nothing was changed.';
         const next = this.cases.keep(found).problem;

@@ -34,7 +34,15 @@ export async function openCase(
     disk: kernelDisk(plugin),
     survey: (names, near) => plugin.call('survey', { names, near }, surroundings),
   });
-  return caseFile(facts, verdicts, cellIndex ?? (failed ? Number(failed) : undefined));
+  const index = cellIndex ?? (failed ? Number(failed) : undefined);
+  const differs = facts.error !== null && index === undefined && cells.length > 0;
+  return caseFile(facts, differs ? verdicts.map(warningOfOldText) : verdicts, index);
+}
+
+function warningOfOldText(verdict: Verdict): Verdict {
+  const warning = 'The failing cell goes on as it ran, which is not what the notebook has now.';
+  const fixes = verdict.fixes.map((fix) => ({ ...fix, consequence: `${fix.consequence} ${warning}` }));
+  return { ...verdict, fixes };
 }
 
 export function caseFile(facts: FailureFacts, verdicts: Verdict[], cellIndex: number | undefined): CaseFile {

@@ -1,5 +1,5 @@
 import { UserError } from '../core/errors';
-import type { CellEdit, CellOutput, NotebookCell } from '../core/notebook/cells';
+import { nameCells, type CellEdit, type CellOutput, type NotebookCell } from '../core/notebook/cells';
 import { findAgain, type NotebookStore } from './notebook-store';
 
 /** Nothing is said after a write that failed, whose own error tells what it left. */
@@ -41,10 +41,21 @@ export class CellPatch {
     this.state = 'original';
   }
 
-  /** Replaces a cell's stale error, unless the cell has been edited meanwhile or can't be written. */
+  /** Replaces a cell's stale error, unless the cell was edited meanwhile, the patch has gone, or the write fails. */
   async replaceError(index: number, outputs: CellOutput[]): Promise<void> {
     try {
-      const cell = findAgain(this.patchedCell(index), await this.store.cells());
+      const cells = await this.store.cells();
+      const lost = this.edits.filter(
+        (edit) => !this.find(edit, edit.after, cells) && this.find(edit, edit.before, cells),
+      );
+      if (lost.length > 0) {
+        const where = nameCells(lost.map((edit) => edit.index));
+        this.notes.add(
+          `The notebook has lost the patch to ${where}, as when it is closed unsaved; copy it from the diff.`,
+        );
+        return;
+      }
+      const cell = findAgain(this.patchedCell(index), cells);
       const unchanged = cell && { index: cell.index, before: cell.source, after: cell.source };
       // A result's own count is that of the user's next cell.
       const inPlaceOfError = outputs.map((output) =>
@@ -61,13 +72,16 @@ export class CellPatch {
     const cells = this.edits.length > 0 ? await this.store.cells() : [];
     return this.edits.flatMap((edit) => {
       const [from, to] = side === 'after' ? [edit.before, edit.after] : [edit.after, edit.before];
-      const find = (source: string) => findAgain({ ...this.patchedCell(edit.index), source }, cells);
-      const cell = find(from);
+      const cell = this.find(edit, from, cells);
       if (cell) return [{ index: cell.index, before: from, after: to }];
-      if (find(to)) return [];
+      if (this.find(edit, to, cells)) return [];
       const job = side === 'after' ? 'patched' : 'put back';
       throw new UserError(`Cell ${edit.index + 1} was edited after the fix, so it can't be ${job} for you.`);
     });
+  }
+
+  private find({ index }: CellEdit, source: string, cells: NotebookCell[]): NotebookCell | undefined {
+    return findAgain({ ...this.patchedCell(index), source }, cells);
   }
 
   private patchedCell(index: number): NotebookCell {

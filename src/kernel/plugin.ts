@@ -1,10 +1,14 @@
 import { z } from 'zod';
 import { UserError } from '../core/errors';
+import type { CellOutput } from '../core/notebook/cells';
 import type { Execution, KernelChannel } from './channel';
 import { INSTALL_PLUGIN, PLUGIN } from './plugin-source';
 
 const expressionResult = z.object({ data: z.object({ 'application/json': z.object({ json: z.string() }) }) });
 const answer = z.union([z.object({ error: z.string() }), z.object({ result: z.unknown() })]);
+
+/** A frame in one of the plugin's files, or the request that calls it. */
+const OUR_FRAME = /<picklemend>[\\/]|_picklemend_[\da-f]+\.rpc/;
 
 /** What the plugin itself refused or met, as opposed to a kernel that went away. */
 export class PluginError extends UserError {}
@@ -37,8 +41,10 @@ export class Plugin {
   }
 
   /** Runs the rest of the failed cell, with its output. */
-  resume(awaits: boolean, onText?: (text: string) => void): Promise<Execution> {
-    return this.channel.execute({ code: `${awaits ? 'await ' : ''}${PLUGIN}.session.resume()` }, { onText });
+  async resume(awaits: boolean, onText?: (text: string) => void): Promise<Execution> {
+    const code = `${awaits ? 'await ' : ''}${PLUGIN}.session.resume()`;
+    const { reply, outputs } = await this.channel.execute({ code }, { onText });
+    return { reply, outputs: outputs.map(withoutOurFrames) };
   }
 
   private async ask(method: string, args: object): Promise<z.infer<typeof answer> | undefined> {
@@ -51,4 +57,12 @@ export class Plugin {
     );
     return result.success ? answer.parse(JSON.parse(result.data.data['application/json'].json)) : undefined;
   }
+}
+
+/** IPython gives a traceback as one entry for each frame, and the error itself last. */
+function withoutOurFrames(output: CellOutput): CellOutput {
+  const entries = z.array(z.string()).safeParse(output.traceback).data;
+  if (!entries) return output;
+  const traceback = entries.filter((entry, at) => at === entries.length - 1 || !OUR_FRAME.test(entry));
+  return { ...output, traceback };
 }

@@ -36,6 +36,7 @@ export class Assistant {
     if (!kernel) return;
     const attachment: Attachment = new Attachment(new KernelChannel(kernel), new LiveStore(this.notebook), {
       onProblem: (problem) => this.onProblem(problem, attachment),
+      onCanGoOn: (problemId) => this.shown.forEach(({ card }) => card.goOn(problemId)),
       onState: (state) => this.onState(state),
       onError: (error) => this.onError(error),
     });

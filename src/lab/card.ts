@@ -32,6 +32,7 @@ export class Card {
   private problem: Problem | undefined;
   private fixId: string | undefined;
   private attempt: Attempt | undefined;
+  private lastTried: { problem: Problem; fix: Fix } | undefined;
 
   /** With no attachment, the problem can only be read. */
   constructor(
@@ -82,8 +83,16 @@ export class Card {
     this.render();
   }
 
+  /** Takes up this card's fix again, if it is the one that a dropped connection cut off. */
+  goOn(problemId: string): void {
+    const { attachment, lastTried } = this;
+    if (attachment && lastTried?.problem.id === problemId)
+      void this.mend(attachment, lastTried.problem, lastTried.fix);
+  }
+
   private async mend(attachment: Attachment, problem: Problem, fix: Fix): Promise<void> {
     const attempt: Attempt = (this.attempt = { status: 'mending', message: 'Applying the fix…', steps: [] });
+    this.lastTried = { problem, fix };
     this.printed = '';
     this.events.onMend();
     this.render();

@@ -174,6 +174,40 @@ export function testAttaching(kernelPython: () => Promise<string>) {
     expect((await notebook.sources())[0]).toMatch(/def scale.*# mine/s);
   });
 
+  test('says first that a failing cell which was edited since would go on as it ran', async () => {
+    const notebook = await failed();
+    const { mend, watched } = await notebook.attached();
+    const edited = SAVE.replace('model.pkl', 'v2.pkl');
+    await writeNotebook(notebook.file, [TRAIN, edited]);
+    const { outcome, next } = await mend();
+    expect([outcome, await notebook.sources()]).toEqual(['failed', [TRAIN, edited]]);
+    const fix = next!.diagnoses[0]!.fixes[0]!;
+    expect(fix.consequence).toContain('goes on as it ran');
+    expect((await watched.mend(next!.id, fix.id)).outcome).toBe('fixed');
+    expect((await notebook.sources())[1]).toBe(edited);
+  });
+
+  test('says so where the notebook has lost the patch by the end of the fix', async () => {
+    const cells = [TRAIN, `${SAVE}\n${HOLD}`];
+    const notebook = await failed(cells);
+    const mending = (await notebook.attached()).mend();
+    await notebook.held();
+    await writeNotebook(notebook.file, cells);
+    await notebook.release();
+    expect((await mending).notes).toContainEqual(expect.stringContaining('lost the patch to cell 1'));
+    expect((await notebook.saved()).cells[1].outputs).toEqual([]);
+  });
+
+  test("shows none of our frames in the resumed cell's next error", async () => {
+    const notebook = await failed([TRAIN, `${SAVE}\nblob = pickle.dumps([lambda: 1])`]);
+    const { next } = await (await notebook.attached()).mend();
+    const stored = (await notebook.saved()).cells[1].outputs.at(-1).traceback.join('\n');
+    for (const traceback of [stored, next!.error!.traceback]) {
+      expect(traceback).toMatch(/blob.*Can't pickle/s);
+      expect(traceback).not.toMatch(/<picklemend>|_picklemend_|resume/);
+    }
+  });
+
   test('follows a notebook that is renamed, and rescues one that has no file', async () => {
     const notebook = await failed();
     const { mend } = await notebook.attached();

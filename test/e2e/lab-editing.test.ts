@@ -82,9 +82,7 @@ test('the offer to go on outlasts other cells, and leaves out those that were ru
   await expectText(tab.output(3), "'ab'");
 });
 
-test('a fix that loses its connection says so, and is not offered a second time', async ({
-  onTestFinished,
-}) => {
+test('a fix that loses its connection says so, and goes on once that is back', async ({ onTestFinished }) => {
   const tunnel = await startTunnel(lab.port);
   onTestFinished(tunnel.close);
   const notebook = await placeNotebook(lab, [TRAIN, `${SAVE}\n${HOLD}`]);
@@ -98,4 +96,10 @@ test('a fix that loses its connection says so, and is not offered a second time'
   await notebook.release();
   expect(await tab.source(0)).toContain('def scale(x):');
   expect(await tab.card.getByRole('button', FIX).count()).toBe(0);
+
+  tunnel.restore();
+  // JupyterLab waits up to half a minute before it tries again.
+  await tab.reconnect();
+  await expectText(tab.card, /Fixed, and the cell ran to its end.*model\.pkl/s);
+  expect([await tab.output(1).innerText(), await notebook.trainings()]).toEqual(['saving\n', 1]);
 });

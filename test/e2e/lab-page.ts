@@ -59,6 +59,10 @@ export async function openInLab(
       await menu('Run', 'runmenu:restart-and-run-all');
       await page.locator('.jp-Dialog .jp-mod-accept').click();
     },
+    async reconnect() {
+      await page.getByRole('menuitem', { name: 'Kernel', exact: true }).click();
+      await page.locator('.lm-Menu [data-command="kernelmenu:reconnect-to-kernel"]').click();
+    },
     async append(index: number, text: string) {
       await editor(index).click();
       await page.keyboard.press('ControlOrMeta+End');

@@ -89,3 +89,13 @@ def test_adds_no_name_and_prints_nothing(notebook, capsys):
 
 def test_a_bad_call_is_an_answer_and_no_exception():
     assert "error" in call('["no_such_call", {}]').text
+
+
+def test_what_an_earlier_failure_left_is_not_an_older_file(notebook):
+    save = "with open('m.pkl', 'wb') as file:\n    pickle.dump(value, file)"
+    # File times are coarser than the clock.
+    pause = "import time; time.sleep(0.05)"
+    assert not notebook.fail("value = lambda: 1", save)["save"]["overwrote"]
+    assert not notebook.fail(pause, save)["save"]["overwrote"]
+    assert notebook.fail(pause, "value = 1", save, pause, "value = lambda: 1", save)["save"]["overwrote"]
+    assert notebook.fail(pause, save)["save"]["overwrote"]

@@ -14,7 +14,7 @@ from .load_facts import describe_endless_getattr, describe_load
 from .resume import Resumption
 from .save_facts import describe_save, describe_value
 from .savers import Save, find_save
-from .sources import Source
+from .sources import PLUGIN_FOLDER, RESUME_CALL, Source
 from .workers import names_workers_lack
 
 _LONGEST_TRACEBACK = 20_000
@@ -43,7 +43,8 @@ class Failure:
         except Exception:
             # The user's objects can raise anything when looked at. The traceback alone still tells much.
             evidence = {"statement": None, "save": None, "resume": None}
-        text = "".join(traceback.format_exception(type(self.error), self.error, self.error.__traceback__, 60))
+        entries = traceback.format_exception(type(self.error), self.error, self.error.__traceback__, 60)
+        text = "".join(entry for entry in entries if not _is_our_frame(entry))
         if len(text) > _LONGEST_TRACEBACK:
             text = f"{text[: _LONGEST_TRACEBACK // 2]}\n  ...\n{text[-_LONGEST_TRACEBACK // 2 :]}"
         return {
@@ -146,3 +147,9 @@ def describe_statement(frame: Frame | None) -> dict[str, Any] | None:
         "opening": first,
         "ordinal": likes.index(statement) if statement in likes else 0,
     }
+
+
+def _is_our_frame(entry: str) -> bool:
+    return entry.startswith("  File ") and (
+        entry.startswith(f'  File "{PLUGIN_FOLDER}') or RESUME_CALL in entry
+    )

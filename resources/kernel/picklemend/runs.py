@@ -9,7 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from .sources import cell_ids, shell, source_of
+from .leftovers import forget_if_rewritten
+from .sources import RESUME_CALL, cell_ids, shell, source_of
 
 _MOST_CELL_IDS = 500
 # What the display hook does besides showing a value: it sets `_` and `Out`, and logs to the history.
@@ -81,6 +82,7 @@ class Runs:
 
     def _before_cell(self, info: Any) -> None:
         self._started = time.time()
+        forget_if_rewritten()
         if _is_resumption(info):
             for name in _RECORDERS:
                 setattr(shell().displayhook, name, lambda *_: None)
@@ -128,7 +130,7 @@ def _describe(error: BaseException | None) -> str | None:
 
 
 def _is_resumption(info: Any) -> bool:
-    return bool(not info.store_history and info.raw_cell.endswith('.rpc").session.resume()'))
+    return bool(not info.store_history and info.raw_cell.endswith(RESUME_CALL))
 
 
 def _cell_of_last_error() -> FailedCell | None:

@@ -12,8 +12,9 @@ from typing import Any, Dict, List, Tuple
 from .chains import describe_chain
 from .codes import all_codes
 from .culprits import UNNAMED, Group, describe, describe_code, grouped
-from .files import born_at, path_of_file
+from .files import path_of_file
 from .frames import MISSING, Frame
+from .leftovers import destroyed_older_file
 from .savers import Save
 from .sites import function_site
 from .walk import Walk, walk, walk_parts
@@ -130,7 +131,4 @@ def _named_in_message(error: BaseException, save: Save) -> list[tuple[CodeType, 
 def _overwrote(save: Save, path: str, started: float | None) -> bool:
     if not os.path.isfile(path) or "a" in str(getattr(save.file, "mode", "w")):
         return False
-    born, changed = born_at(path), os.stat(path).st_mtime
-    # File times are coarser than the clock.
-    started = started - 0.02 if started else changed - 2
-    return born is not None and born < started <= changed
+    return destroyed_older_file(path, started)

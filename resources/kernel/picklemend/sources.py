@@ -17,6 +17,8 @@ from typing import Any, Iterator
 from .codes import compile_module, find_same_code
 
 PLUGIN_FOLDER = os.path.dirname(__file__)
+# How the request that resumes a cell ends.
+RESUME_CALL = '.rpc").session.resume()'
 _TRANSPARENT_CELL_MAGIC = re.compile(r"\s*%%(?:time|capture|prun)\b[^\n]*\n")
 _STANDARD_LIBRARY = os.path.normcase(sysconfig.get_paths()["stdlib"]) + os.sep
 

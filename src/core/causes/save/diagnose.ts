@@ -78,7 +78,8 @@ function safeFixes(found: SaveCase, mend: Mend): Remedy[] {
   const { save, facts } = found;
   const shown = save.culprits.filter((culprit) => !isCapturedModule(culprit));
   const actions = new Set(shown.map((culprit) => causeOf(culprit).word(culprit, found).action));
-  const action = shown.length === 1 ? [...actions][0]! : `Mend all ${shown.length} culprits`;
+  const all = shown.length === 2 ? 'both' : `all ${shown.length}`;
+  const action = shown.length === 1 ? [...actions][0]! : `Mend ${all} culprits`;
   const common = { grade: 'safe', resume: 'statement', consequence: resumptionNotice(facts) } as const;
   const fixes: Remedy[] = [
     {
