@@ -77,7 +77,7 @@ export async function openInLab(
 }
 
 async function whenReady(page: Page): Promise<void> {
-  await page.locator('.jp-Notebook .cm-content').first().waitFor();
+  await page.locator('.jp-CodeCell .cm-content').first().waitFor();
   // The indicator can read idle before there is a kernel, and a cell that is run then is dropped.
   await page.locator('.jp-Toolbar-kernelName', { hasText: 'python3' }).waitFor({ state: 'attached' });
   await page.locator('.jp-Notebook-ExecutionIndicator[data-status=idle]').waitFor({ state: 'attached' });
