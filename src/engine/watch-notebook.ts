@@ -25,7 +25,6 @@ export interface WatchOptions extends AttachmentEvents {
 }
 
 const PROBE_EVERY_MS = 1000;
-const SILENT_RESTART_MS = 5000;
 
 /** An attachment as a second client, on a connection of its own that it keeps up. */
 export class WatchedNotebook extends Attachment {
@@ -34,7 +33,6 @@ export class WatchedNotebook extends Attachment {
   readonly storedProblems: () => Promise<Problem[]>;
   private readonly kernel: Kernel.IKernelConnection;
   private isRecovering = false;
-  private readonly reviver: NodeJS.Timeout;
 
   constructor({ server, kernelId, notebookPath, backupFolder, isPrivate, ...events }: WatchOptions) {
     const kernel = connectKernel(serverSettings(server), kernelId);
@@ -52,23 +50,11 @@ export class WatchedNotebook extends Attachment {
     };
     kernel.connectionStatusChanged.connect(() => void this.recover());
     void this.recover();
-    this.reviver = this.reviveAfterSilentRestart();
   }
 
   override dispose(): void {
-    clearInterval(this.reviver);
     super.dispose();
     this.kernel.dispose();
-  }
-
-  /** After a crash the server may give us a socket that never gets a reply, and only a new one helps. */
-  private reviveAfterSilentRestart(): NodeJS.Timeout {
-    let wasSilent = false;
-    return setInterval(() => {
-      const isSilent = this.state === 'restarting' && this.kernel.connectionStatus === 'connected';
-      if (isSilent && wasSilent) void this.kernel.reconnect();
-      wasSilent = isSilent && !wasSilent;
-    }, SILENT_RESTART_MS).unref();
   }
 
   /** The library waits ever longer between tries, gives up after seven, and never learns that a kernel has gone. */

@@ -91,10 +91,6 @@ export class Attachment {
     });
   }
 
-  protected get state(): KernelState {
-    return this.watch.state;
-  }
-
   /** Waits for a busy kernel. Must come before any other request, or the error that stands loses its cell. */
   async start(): Promise<void> {
     try {

@@ -36,10 +36,19 @@ export function connectKernel(
   kernelId: string,
 ): KernelConnection {
   const kernelAPIClient = new Lookup({ serverSettings });
-  return new Connection({
+  let crashes = 0;
+  // The server names its socket to the kernel after `session_id`. After a crash, an old one that still holds a
+  // request finds the new kernel too, and would take the replies of a new one with the same name.
+  const WebSocket = new Proxy(serverSettings.WebSocket, {
+    construct: (base, [url, ...rest]) =>
+      Reflect.construct(base, [String(url).replace('?session_id=', `?session_id=${crashes}-`), ...rest]),
+  });
+  const kernel = new Connection({
     model: { id: kernelId, name: '' },
-    serverSettings,
+    serverSettings: { ...serverSettings, WebSocket },
     kernelAPIClient,
     handleComms: false,
   });
+  kernel.statusChanged.connect((_kernel, status) => status === 'autorestarting' && crashes++);
+  return kernel;
 }

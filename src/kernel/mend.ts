@@ -106,7 +106,10 @@ export class Mend {
     this.isCutOff = false;
     try {
       return await work();
-    } catch (error) {
+    } catch (caught) {
+      // A question that was asked just as the kernel restarted went to the new one, which knows nothing of this fix.
+      const isNewKernels = caught instanceof PluginError || !(caught instanceof UserError);
+      const error = isNewKernels && this.context.isMemoryLost() ? kernelRestarted() : caught;
       if (!(error instanceof UserError)) throw error;
       this.isCutOff = error instanceof Unreachable && this.context.canGoOn && !this.isUndoing;
       const sentences = [

@@ -279,18 +279,17 @@ export function testAttaching(kernelPython: () => Promise<string>) {
     },
   );
 
-  test('takes a new socket where the first one after a crash gets no replies', async () => {
+  test('comes back under a new name after a crash, so that a request left behind takes no replies', async () => {
     const tunnel = await startTunnel(jupyter.port);
     onTestFinished(tunnel.close);
     const { client, attached } = await startNotebook(jupyter, []);
     const pid = Number((await client.run('import os; print(os.getpid())')).text);
     const server = { ...jupyter.server, baseUrl: `http://127.0.0.1:${tunnel.port}/` };
-    const { watched, states } = await attached({ server });
-    tunnel.muteNextSocket();
+    const { watched } = await attached({ server });
     process.kill(pid, 'SIGKILL');
-    await eventually(() => expect(states).toContain('restarting'));
+    await expect(watched.variables()).rejects.toThrow('restarted');
     expect(await watched.variables()).toEqual([]);
-    expect(states.slice(states.indexOf('restarting'))).toContain('idle');
+    expect(new Set(tunnel.sessionIds).size).toBe(2);
   });
 
   test('reports a kernel that was shut down, and refuses further calls', async () => {

@@ -133,7 +133,7 @@ export async function startTunnel(to: number) {
   const sockets = new Set<Socket>();
   let isUp = true;
   let received = 0;
-  let mutesNextSocket = false;
+  const sessionIds: string[] = [];
   const listener = createServer((near) => {
     if (!isUp) return void near.destroy();
     const far = connect(to, '127.0.0.1');
@@ -142,12 +142,8 @@ export async function startTunnel(to: number) {
       socket.on('error', () => undefined).on('close', () => [near, far].forEach((end) => end.destroy()));
     }
     far.on('data', (data) => (received += data.length));
+    near.on('data', (data) => sessionIds.push(...(/(?<=channels\?session_id=)\S+/.exec(String(data)) ?? [])));
     near.pipe(far).pipe(near);
-    near.on('data', (data) => {
-      if (!mutesNextSocket || !/^upgrade: websocket/im.test(String(data))) return;
-      mutesNextSocket = false;
-      near.unpipe(far).resume();
-    });
   });
   await once(listener.listen(0, '127.0.0.1'), 'listening');
   function cut() {
@@ -161,8 +157,8 @@ export async function startTunnel(to: number) {
     cut,
     /** Open connections carry nothing more, and neither end is told. */
     freeze: () => sockets.forEach((socket) => socket.unpipe().resume()),
-    /** The next WebSocket opens, but what it sends goes nowhere. */
-    muteNextSocket: () => void (mutesNextSocket = true),
+    /** The name that each kernel socket was opened under. */
+    sessionIds,
     restore: () => void (isUp = true),
     close: () => void (cut(), listener.close()),
   };
