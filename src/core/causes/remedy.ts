@@ -15,7 +15,7 @@ export type KernelAction =
       name: string;
       arguments: Argument[];
       wrapped: boolean;
-      named?: boolean;
+      named: boolean;
     }
   | {
       do: 'replace_classes';

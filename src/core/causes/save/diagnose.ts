@@ -77,9 +77,9 @@ function isCapturedModule(culprit: Culprit): boolean {
 function safeFixes(found: SaveCase, mend: Mend): Remedy[] {
   const { save, facts } = found;
   const shown = save.culprits.filter((culprit) => !isCapturedModule(culprit));
-  const actions = new Set(shown.map((culprit) => causeOf(culprit).word(culprit, found).action));
+  const only = shown.length === 1 ? shown[0] : undefined;
   const all = shown.length === 2 ? 'both' : `all ${shown.length}`;
-  const action = shown.length === 1 ? [...actions][0]! : `Mend ${all} culprits`;
+  const action = only ? causeOf(only).word(only, found).action : `Mend ${all} culprits`;
   const common = { grade: 'safe', resume: 'statement', consequence: resumptionNotice(facts) } as const;
   const fixes: Remedy[] = [
     {

@@ -9,6 +9,7 @@ import { nameOf, pythonString, topLevelStatementOf, type Syntax } from '../../py
 import type { Place } from '../../python/unit';
 import type { DefinitionCulprit } from '../evidence';
 import type { Mending, SaveCause } from './cause';
+import { replacement } from './replacement';
 import { failingStatement, forEachPlace, insertBeforeSave } from './statements';
 
 /** A lambda, function or class that an installed library makes inside one of its own functions. */
@@ -47,12 +48,9 @@ export const libraryLocal: SaveCause<DefinitionCulprit> = {
       mending,
       forEachPlace(mending, culprit.places, (path) => swap(path, hoisted, original, mending)),
     );
-    const common = { target: place.unit.target, culprit: index, name: hoisted.name };
-    mending.actions.push(
-      hoisted.kind === 'class'
-        ? { ...common, do: 'replace_classes', factory: hoisted.factory, stored: hoisted.stored }
-        : { ...common, do: 'replace_functions', arguments: hoisted.arguments, wrapped: hoisted.wrapped },
-    );
+    // The swap in the source sets no `__name__`, so the live one doesn't either.
+    const unnamed = hoisted.kind === 'class' ? hoisted : { ...hoisted, named: false };
+    mending.actions.push(replacement(unnamed, place.unit.target, index));
     mending.afterHoists.unshift((imported) => hoisted.imports.forEach((name) => imported.add(name)));
   },
 };

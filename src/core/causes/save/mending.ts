@@ -10,6 +10,7 @@ import { libraryLocal } from './library-local';
 import { liveResource } from './live-resource';
 import { misnamed } from './misnamed';
 import { ownDefinition } from './own-definition';
+import { replacement } from './replacement';
 import { stale } from './stale';
 
 /** The first that claims a culprit has it. */
@@ -86,18 +87,7 @@ function runHoists(mending: Mending): Set<string> {
   const results = hoist(draft, requests, allowances);
   for (const { culprit, request } of mending.hoists) {
     const hoisted = results[requests.findIndex(({ node }) => node === request.node)]!;
-    const common = { target: request.unit.target, culprit, name: hoisted.name };
-    actions.push(
-      hoisted.kind === 'class'
-        ? { ...common, do: 'replace_classes', factory: hoisted.factory, stored: hoisted.stored }
-        : {
-            ...common,
-            do: 'replace_functions',
-            arguments: hoisted.arguments,
-            wrapped: hoisted.wrapped,
-            named: hoisted.named,
-          },
-    );
+    actions.push(replacement(hoisted, request.unit.target, culprit));
     if (request.unit.kind === 'cell')
       named.push(hoisted.name, ...(hoisted.kind === 'class' && hoisted.restore ? [hoisted.restore] : []));
   }
